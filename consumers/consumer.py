@@ -17,7 +17,7 @@ from consumers.dead_letters import DeadLetterBox
 from consumers.idle_users import IdleUsers
 from consumers.learning import warm_up
 from consumers.source import Fetched, Source
-from stream_rec.errors import Unavailable
+from stream_rec.errors import BrokerUnavailable, Unavailable
 from stream_rec.metrics import ConsumerMetrics
 from stream_rec.settings import Settings
 from stream_rec.store.connection import Store
@@ -78,10 +78,13 @@ class EventConsumer:
                 except Broken:
                     log.info("The stored model was replaced, rolled back or too far ahead. Loading it again.")
                 except Unavailable as fault:
-                    if str(fault) != self._outage:
-                        self._outage = str(fault)
-                        log.warning("%s Trying again.", fault)
-                    self._source.stay_in_group()
+                    self._wait_out(fault)
+
+    def _wait_out(self, fault: Unavailable) -> None:
+        if str(fault) != self._outage:
+            self._outage = str(fault)
+            log.warning("%s Trying again.", fault)
+        self._source.stay_in_group()
 
     def _consume(self, stop: threading.Event) -> None:
         """From the stored offsets, until told to stop or until another consumer moves them."""
@@ -94,6 +97,8 @@ class EventConsumer:
                 self._land()
         except Fenced:
             self._replica.roll_back()
+        except BrokerUnavailable as fault:
+            self._wait_out(fault)
 
     def _step(self) -> None:
         if self._source.adrift:

@@ -16,6 +16,10 @@ class Unavailable(StreamRecError):
     """Kafka or Redis cannot serve us now. Trying again later may work."""
 
 
+class BrokerUnavailable(Unavailable):
+    """Kafka cannot serve us now. What a consumer has loaded from Redis is still good."""
+
+
 def cause_of(fault: ErrorDetails) -> str:
     plain = {"extra_forbidden": "no such name is known here", "model_type": "must be a table of names and values"}
     return plain.get(fault["type"]) or fault["msg"].removeprefix("Value error, ")
