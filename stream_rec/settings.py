@@ -6,66 +6,36 @@ import tomllib
 from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeVar
+from typing import Any, TypeVar
 
-from pydantic import BaseModel, Field, SecretStr, ValidationError, field_validator, model_validator
+from pydantic import BaseModel, Field, SecretStr, ValidationError
 from pydantic_settings import (
     BaseSettings,
     InitSettingsSource,
-    NoDecode,
     PydanticBaseSettingsSource,
     SettingsConfigDict,
     SettingsError,
 )
 
 from stream_rec.errors import StreamRecError, describe
+from stream_rec.kafka_settings import KafkaSettings, Names
 from stream_rec.model.settings import ModelSettings
 from stream_rec.rules import Rules
 from stream_rec.serving_settings import ServingSettings
 
 Part = TypeVar("Part", bound=BaseModel)
-Names = Annotated[list[str], NoDecode]
 
 STACK_FILE = "stack.json"
 """In a running local stack's data folder: the settings by which other commands reach it."""
 
 
-class ConnectionSettings(BaseModel):
-    kafka: str = Field("127.0.0.1:9092", description="Kafka brokers, as HOST:PORT[,HOST:PORT].")
-    kafka_options: dict[str, SecretStr | int | bool] = Field(
-        {}, description="librdkafka settings for every client, such as SASL and TLS."
-    )
-    topics: Names = Field(
-        ["stream-rec.events"], min_length=1, description="Topics to consume. Our own writes go to the first."
-    )
-    dead_letter_topic: str = Field("stream-rec.events.dead", description="Topic for rejected messages.")
-    group: str = Field("stream-rec", description="Kafka consumer group.")
+class ConnectionSettings(KafkaSettings):
     redis: SecretStr = Field(SecretStr("redis://127.0.0.1:6379"), description="Redis URL.")
     redis_sentinels: Names = Field([], description="Sentinels, as HOST:PORT. The URL's host then names the master.")
     key_prefix: str = Field(
         "stream-rec", pattern=r"^[\w.-]{1,64}$", description="Start of every Redis key, so that models can share one."
     )
     data_dir: Path | None = Field(None, description="Data folder of a local stack, in place of --kafka and --redis.")
-
-    @field_validator("topics", "redis_sentinels", mode="before")
-    @classmethod
-    def _split_names(cls, names: Any) -> Any:
-        return [name.strip(' "') for name in names.strip("[]").split(",") if name] if isinstance(names, str) else names
-
-    @field_validator("kafka_options", mode="before")
-    @classmethod
-    def _flatten_options(cls, options: Any) -> Any:
-        """TOML reads an unquoted `sasl.password` as a table within a table."""
-        while isinstance(options, dict) and any(isinstance(value, dict) for value in options.values()):
-            tables = {name: value if isinstance(value, dict) else {"": value} for name, value in options.items()}
-            options = {f"{name}.{key}".rstrip("."): value for name in tables for key, value in tables[name].items()}
-        return options
-
-    @model_validator(mode="after")
-    def _keep_dead_letters_apart(self) -> Self:
-        if self.dead_letter_topic in self.topics:
-            raise ValueError("dead_letter_topic must not be one of the topics, or its letters would go round for ever")
-        return self
 
 
 class ConsumerSettings(BaseModel):
