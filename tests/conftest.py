@@ -1,10 +1,12 @@
 import os
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
 from hypothesis import settings as hypothesis_settings
 
-from tests.harness import consuming, shared_servers
+from tests.apache_kafka import ApacheKafka, why_not
+from tests.harness import Servers, consuming, shared_servers
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
@@ -21,9 +23,33 @@ def real_logs():
 
 @pytest.fixture(scope="session")
 def servers(tmp_path_factory):
-    """Kafka and Redis: containers where a Docker engine answers, and otherwise the embedded broker and a real Redis."""
+    """Kafka and Redis: see `shared_servers`."""
     with shared_servers(tmp_path_factory.mktemp("redis")) as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def needs_apache_kafka():
+    if reason := why_not():
+        pytest.skip(reason)
+
+
+@pytest.fixture(scope="session")
+def kafka(needs_apache_kafka, servers):
+    """The Apache Kafka behind `servers` and `settings`. Other tests share it, so leave it running."""
+    return servers.cluster
+
+
+@pytest.fixture
+def own_kafka(needs_apache_kafka, servers, tmp_path_factory):
+    """Starts a cluster that the test may break, from `ApacheKafka`'s options. Returns it with the shared Redis."""
+    with ExitStack() as running:
+
+        def start(**options):
+            cluster = running.enter_context(closing(ApacheKafka(tmp_path_factory.mktemp("kafka"), **options)))
+            return Servers(cluster.address, servers.redis, cluster=cluster)
+
+        yield start
 
 
 @pytest.fixture

@@ -21,6 +21,7 @@ from stream_rec.local.broker import Broker
 from stream_rec.local.redis_server import RedisServer
 from stream_rec.settings import Settings
 from stream_rec.store.connection import Store
+from tests.apache_kafka import ApacheKafka, why_not
 
 KAFKA_IMAGE = "confluentinc/cp-kafka:7.9.0"
 REDIS_IMAGE = "redis:8.2.2"
@@ -29,12 +30,14 @@ SHORT_SESSIONS = {"session.timeout.ms": 2000, "heartbeat.interval.ms": 200}
 
 
 class Servers:
-    def __init__(self, kafka, redis, broker=None):
-        self.kafka, self.redis, self.broker = kafka, redis, broker
+    """Addresses, with the embedded `broker` or the Apache Kafka `cluster` if this process started one."""
+
+    def __init__(self, kafka, redis, broker=None, cluster=None):
+        self.kafka, self.redis, self.broker, self.cluster = kafka, redis, broker, cluster
 
     def create_topic(self, topic, partitions):
-        if self.broker:
-            self.broker.create_topic(topic, partitions)
+        if own := self.broker or self.cluster:
+            own.create_topic(topic, partitions)
         else:
             admin = AdminClient({"bootstrap.servers": self.kafka})
             admin.create_topics([NewTopic(topic, partitions, 1)])[topic].result(30)
@@ -55,9 +58,21 @@ def embedded_servers(folder, redis_options=("--appendonly", "no")):
 
 
 @contextmanager
+def local_servers(folder, redis_options=("--appendonly", "no"), **kafka_options):
+    """Redis, with Apache Kafka where it can run and otherwise the embedded broker."""
+    if why_not():
+        with embedded_servers(folder, redis_options) as servers:
+            yield servers
+        return
+    with closing(RedisServer(folder, redis_options)) as redis, closing(ApacheKafka(folder, **kafka_options)) as cluster:
+        yield Servers(cluster.address, redis.url, cluster=cluster)
+
+
+@contextmanager
 def shared_servers(folder):
-    if not _docker_answers():
-        with embedded_servers(folder) as servers:
+    """Apache Kafka from its jars, or else in a container, or else the embedded broker."""
+    if not why_not() or os.environ.get("TEST_BROKER") == "embedded" or not _docker_answers():
+        with local_servers(folder) as servers:
             yield servers
         return
     from testcontainers.community.kafka import KafkaContainer
