@@ -3,6 +3,8 @@
 import logging
 import zlib
 from collections.abc import Mapping
+from contextlib import closing
+from itertools import islice
 
 from confluent_kafka import Message
 
@@ -27,7 +29,7 @@ def replaced(topics: Topics, positions: Mapping[Partition, Position]) -> set[Par
         for partition, position in positions.items()
         if bounds[partition][0] <= position.witness_offset < bounds[partition][1]
     }
-    for message in topics.read(witnessed, only_first=True):
+    for message in (m for p, o in witnessed.items() for m in _first(topics, p, o)):
         witness, position = position_after(message), positions[partition_of(message)]
         # Compaction may have removed the witness. Another message at its very offset means another log.
         if witness.witness_offset == position.witness_offset and witness[1:] != position[1:]:
@@ -63,7 +65,12 @@ def place(topics: Topics, stored: Mapping[Partition, Position | None], skip_expi
     return places
 
 
+def _first(topics: Topics, partition: Partition, offset: int) -> list[Message]:
+    with closing(topics.read({partition: offset})) as messages:
+        return list(islice(messages, 1))
+
+
 def _all_newer(topics: Topics, partition: Partition, low: int, position: Position) -> bool:
     """Whether the partition begins after the last event that we learned, so that none of it can be a repeat."""
-    first = list(topics.read({partition: low}, only_first=True))
+    first = _first(topics, partition, low)
     return all(message.timestamp()[1] > position.witness_time for message in first)

@@ -19,6 +19,9 @@ class KafkaSettings(BaseModel):
     kafka_options: dict[str, SecretStr | int | bool] = Field(
         {}, description="librdkafka settings for every client, such as SASL and TLS."
     )
+    kafka_aws_region: str | None = Field(
+        None, pattern=r"^[a-z0-9-]+$", description="Sign in to Amazon MSK in this region, with IAM."
+    )
     topics: Names = Field(
         ["stream-rec.events"], min_length=1, description="Topics to consume. Our own writes go to the first."
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from stream_rec.errors import Unavailable
-from stream_rec.kafka.publisher import Keyed, Publisher
+from stream_rec.kafka.publisher import Keyed, Publisher, pieces
 from stream_rec.settings import Settings
 from stream_rec.store.connection import Store
 
@@ -35,9 +35,9 @@ class Writer:
             if wait:
                 self._store.wait_for(ends, WAIT_SECONDS)
             return
-        for part, size in _parts(messages):
+        for piece, size in pieces(messages, _LOCAL_WINDOW_BYTES):
             with self._room_for(size):
-                self._store.wait_for(self._publisher.send(self._topic, part), WAIT_SECONDS)
+                self._store.wait_for(self._publisher.send(self._topic, piece), WAIT_SECONDS)
 
     def close(self) -> None:
         self._publisher.close()
@@ -54,12 +54,3 @@ class Writer:
             with self._room:
                 self._bytes_ahead -= size
                 self._room.notify_all()
-
-
-def _parts(messages: Sequence[Keyed]) -> Iterator[tuple[Sequence[Keyed], int]]:
-    start = size = 0
-    for end, (key, value) in enumerate(messages, 1):
-        size += len(key or b"") + len(value)
-        if size >= _LOCAL_WINDOW_BYTES or end == len(messages):
-            yield messages[start:end], size
-            start, size = end, 0

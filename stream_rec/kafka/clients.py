@@ -4,18 +4,21 @@ import logging
 from typing import Any, TypeVar
 
 from confluent_kafka import Consumer, KafkaException, Producer
+from confluent_kafka.admin import AdminClient
 from pydantic import SecretStr
 
 from stream_rec.errors import StreamRecError
+from stream_rec.kafka.msk import iam_config
 from stream_rec.settings import Settings
 
 Config = dict[str, Any]
-KafkaClient = TypeVar("KafkaClient", Consumer, Producer)
+KafkaClient = TypeVar("KafkaClient", AdminClient, Consumer, Producer)
 
 _EXACTLY_ONCE: Config = {
     "enable.auto.commit": False,
     "auto.offset.reset": "error",  # An offset out of range would otherwise skip events in silence.
     "enable.partition.eof": True,
+    "isolation.level": "read_committed",
     "fetch.error.backoff.ms": 1_000,  # The silence by which a consumer knows to check for a recreated topic.
 }
 """Not for the user to change."""
@@ -23,6 +26,10 @@ _EXACTLY_ONCE: Config = {
 library_log = logging.getLogger("librdkafka")
 # It repeats itself many times a second while a broker is away. We report such faults once, in our own words.
 library_log.setLevel(logging.CRITICAL)
+
+
+def admin_config(settings: Settings) -> Config:
+    return _config(settings, {})
 
 
 def producer_config(settings: Settings) -> Config:
@@ -70,4 +77,6 @@ def _config(settings: Settings, ours: Config) -> Config:
     }
     if "debug" in theirs:
         library_log.setLevel(logging.DEBUG)
+    if settings.kafka_aws_region:
+        common |= iam_config(settings.kafka_aws_region)
     return common | ours | theirs

@@ -1,19 +1,35 @@
 """Sending messages, and knowing that the broker has them."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
-from stream_rec.errors import Unavailable
+from stream_rec.errors import BrokerUnavailable
 from stream_rec.kafka.clients import connect, producer_config
-from stream_rec.kafka.topics import Partition, partition_of, unreachable
+from stream_rec.kafka.faults import SILENT, Faults
+from stream_rec.kafka.topics import Partition, partition_of
 from stream_rec.settings import Settings
 
 Keyed = tuple[bytes | None, bytes]
 """A message's key and value."""
 
-_DELIVERY_MILLISECONDS = 4_000
+_DELIVERY_SECONDS = 4.0
+_DIAGNOSIS_SECONDS = 0.3
+
+
+def pieces(messages: Iterable[Keyed], piece_bytes: int) -> Iterator[tuple[list[Keyed], int]]:
+    """The messages in order, cut after each that fills a piece, with each piece's size."""
+    piece, size = [], 0
+    for key, value in messages:
+        piece.append((key, value))
+        size += len(key or b"") + len(value)
+        if size >= piece_bytes:
+            yield piece, size
+            piece, size = [], 0
+    if piece:
+        yield piece, size
 
 
 class _Receipt:
@@ -36,11 +52,11 @@ class _Receipt:
 class Publisher:
     """Safe to share between threads."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._config = {"linger.ms": 0, "message.timeout.ms": _DELIVERY_MILLISECONDS} | producer_config(settings)
+    def __init__(self, settings: Settings, timeout: float = _DELIVERY_SECONDS) -> None:
+        self._faults = Faults(settings)
+        self._config = {"linger.ms": 0, "message.timeout.ms": int(timeout * 1000)} | producer_config(settings)
         # No cap, so that no batch is refused halfway. Every sender waits for its own messages, which bounds the queue.
-        self._config |= {"queue.buffering.max.messages": 0}
+        self._config |= {"queue.buffering.max.messages": 0, "error_cb": self._faults.note}
         self._producer = connect(Producer, self._config)
         self._closing = threading.Event()
         self._reporter = threading.Thread(target=self._report_deliveries, name="deliveries", daemon=True)
@@ -57,19 +73,22 @@ class Publisher:
         except KafkaException as error:
             raise self._failure(topic, error.args[0]) from None
         if not receipt.complete.wait(int(self._config["message.timeout.ms"]) / 1000 + 3):
-            raise unreachable(self._settings)
+            raise self._failure(topic, KafkaError(KafkaError._MSG_TIMED_OUT))
         if receipt.error:
             raise self._failure(topic, receipt.error)
+        self._faults.forget()
         return receipt.ends
 
     def close(self) -> None:
         self._closing.set()
         self._reporter.join()
 
-    def _failure(self, topic: str, error: KafkaError) -> Unavailable:
-        if error.code() == KafkaError._MSG_TIMED_OUT:
-            return unreachable(self._settings)
-        return Unavailable(f"Kafka at {self._settings.kafka} did not take a message for {topic}: {error.str()}")
+    def _failure(self, topic: str, error: KafkaError) -> BrokerUnavailable:
+        if error.code() in SILENT:
+            # Messages for a missing topic time out too, as librdkafka waits 30 s for it to appear.
+            with suppress(KafkaException):
+                error = self._producer.list_topics(topic, _DIAGNOSIS_SECONDS).topics[topic].error or error
+        return self._faults.explain(error, "Write", topic)
 
     def _report_deliveries(self) -> None:
         while not self._closing.is_set():

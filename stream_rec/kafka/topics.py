@@ -1,26 +1,46 @@
 """Asking the broker about topics, and reading them outside the consumer group."""
 
+import logging
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from concurrent.futures import Future
 from contextlib import contextmanager
+from functools import cached_property
+from typing import Any, TypeVar
 
-from confluent_kafka import OFFSET_END, Consumer, KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka import (
+    Consumer,
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    Message,
+    TopicCollection,
+    TopicPartition,
+)
+from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec, TopicDescription
+from confluent_kafka.cimpl import NewTopic
 
-from stream_rec.errors import StreamRecError, Unavailable
-from stream_rec.kafka.clients import connect, consumer_config
+from stream_rec.kafka.clients import admin_config, connect, consumer_config
+from stream_rec.kafka.faults import MISSING, SILENT, Faults, denied, missing, unreachable
 from stream_rec.settings import Settings
 
 Partition = tuple[str, int]
+Answer = TypeVar("Answer")
 
 ANSWER_SECONDS = 5.0
 _READ_SECONDS = 30.0
-_BEING_CREATED = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError.LEADER_NOT_AVAILABLE, KafkaError._UNKNOWN_TOPIC)
+_NO_TOPIC_ID = "A" * 22  # Zero, in base64.
+_LEADER_MOVING = (
+    *MISSING,  # A new topic's leader can hear of it after the broker that told us.
+    KafkaError.LEADER_NOT_AVAILABLE,
+    KafkaError.NOT_LEADER_FOR_PARTITION,
+    KafkaError.OFFSET_NOT_AVAILABLE,
+    KafkaError.FENCED_LEADER_EPOCH,
+    KafkaError.UNKNOWN_LEADER_EPOCH,
+    KafkaError._TRANSPORT,
+)
 
-
-def unreachable(settings: Settings, cause: str = "no answer") -> Unavailable:
-    return Unavailable(
-        f"Cannot reach Kafka at {settings.kafka} ({cause}). Start it, or name another with --kafka or --data-dir."
-    )
+log = logging.getLogger(__name__)
 
 
 def partition_of(message: Message) -> Partition:
@@ -28,85 +48,168 @@ def partition_of(message: Message) -> Partition:
 
 
 class Topics:
-    """A client that joins no group and commits nothing."""
+    """A client that joins no group and commits nothing. Its methods block, and raise `BrokerUnavailable`."""
 
     def __init__(self, settings: Settings, timeout: float = ANSWER_SECONDS) -> None:
         self._settings = settings
         self._timeout = timeout
-        self._last_fault = "no answer"
-        overrides = {"allow.auto.create.topics": True, "error_cb": self._note_fault}
-        self._client = connect(Consumer, consumer_config(settings) | overrides)
+        self._faults = Faults(settings)
+        self._admin = connect(AdminClient, admin_config(settings) | {"error_cb": self._faults.note})
+        self._reader: Consumer | None = None
 
     def close(self) -> None:
-        self._client.close()
+        if self._reader is not None:
+            self._reader.close()
+        self._admin.__exit__(None, None, None)
+
+    @cached_property
+    def cluster_id(self) -> str:
+        with self._asking("Describe", self._settings.topics[0]):
+            return self._admin.list_topics(self._settings.topics[0], self._timeout).cluster_id or ""
+
+    @property
+    def embedded(self) -> bool:
+        """Whether this is librdkafka's mock, which answers no admin request."""
+        return self.cluster_id.startswith("mockCluster")
 
     def partitions(self, topic: str) -> list[Partition]:
-        """A missing topic is created if the broker creates topics on first use."""
-        deadline = time.monotonic() + self._timeout
-        while True:
-            with self._asking():
-                found = self._client.list_topics(topic, self._timeout).topics[topic]
-            if found.error is None and found.partitions:
-                return [(topic, number) for number in sorted(found.partitions)]
-            if (found.error and found.error.code() not in _BEING_CREATED) or time.monotonic() > deadline:
-                cause = found.error.str() if found.error else "no partitions"
-                raise StreamRecError(
-                    f"Kafka at {self._settings.kafka} does not offer the topic {topic} ({cause}). "
-                    "Create it, and let this client use it."
-                )
-            time.sleep(0.1)
+        """A missing topic is created only if the broker creates topics on first use."""
+        return self._retrying(topic, lambda: self._partitions(topic))
+
+    def ensure(self, topic: str) -> list[Partition]:
+        """The same, but create a missing topic, with the broker's default partitions and replicas."""
+        with self._asking("Describe", topic):
+            error = self._admin.list_topics(topic, self._timeout).topics[topic].error
+        if error and error.code() in MISSING and not self.embedded:
+            try:
+                self._admin.create_topics([NewTopic(topic)], request_timeout=self._timeout)[topic].result()
+                log.info("Created the topic %s.", topic)
+            except KafkaException as refusal:
+                error = refusal.args[0]
+                if error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+                    raise missing(self._settings, topic, ", and denied this client the Create right on it") from None
+                if error.code() != KafkaError.TOPIC_ALREADY_EXISTS:
+                    raise missing(self._settings, topic, f", and did not create it ({error.str()})") from None
+        return self.partitions(topic)
+
+    def topic_id(self, topic: str) -> str | None:
+        """None where the broker gives none."""
+        found = self._describe(topic)
+        return str(found.topic_id) if found and str(found.topic_id) != _NO_TOPIC_ID else None
+
+    def identity(self, topic: str) -> str:
+        """Stable for the topic's life, and known only to the broker's clients. Needs only the Describe right."""
+        return self.topic_id(topic) or self.cluster_id
+
+    def require(self, right: str, topic: str) -> None:
+        """Raise if the broker says that we lack this right, such as "Write"."""
+        found = self._describe(topic, include_authorized_operations=True)
+        granted = {operation.name for operation in (found and found.authorized_operations) or ()}
+        if granted and granted.isdisjoint((right.upper(), "ALL")):
+            raise denied(self._settings, right, f"the topic {topic}")
+
+    def is_compacted(self, topic: str) -> bool | None:
+        """None where the broker does not say, as without the DescribeConfigs right."""
+        if self.embedded:
+            return False
+        resource = ConfigResource(ConfigResource.Type.TOPIC, topic)
+        with self._asking("DescribeConfigs", topic):
+            try:
+                config = self._admin.describe_configs([resource], request_timeout=self._timeout)[resource].result()
+            except KafkaException as error:
+                if error.args[0].code() in SILENT:
+                    raise
+                return None
+        return "compact" in config["cleanup.policy"].value if "cleanup.policy" in config else None
 
     def bounds(self, partition: Partition) -> tuple[int, int]:
-        """The first offset still held, and the one after the last."""
-        with self._asking():
-            found = self._client.get_watermark_offsets(TopicPartition(*partition), self._timeout)
-        if found is None:
-            raise unreachable(self._settings)
-        return found
+        """The first offset still held, and the partition's end as `ends` gives it."""
+        return self._offsets([partition], OffsetSpec.earliest())[partition], self.ends([partition])[partition]
 
     def ends(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
-        """The offset after the last message of each partition, in one request."""
-        with self._asking():
-            asked = [TopicPartition(*partition, OFFSET_END) for partition in partitions]
-            found = self._client.offsets_for_times(asked, self._timeout)
-        return {(end.topic, end.partition): end.offset for end in found}
+        """The last stable offsets, which stored offsets reach. An open transaction holds one back."""
+        return self._offsets(list(partitions), OffsetSpec.latest())
 
-    def read(self, starts: Mapping[Partition, int], only_first: bool = False) -> Iterator[Message]:
-        """Messages from the given offsets to each partition's present end."""
-        unfinished = set(starts)
-        with self._asking():
-            self._client.assign([TopicPartition(*partition, offset) for partition, offset in starts.items()])
+    def high_watermarks(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
+        """The offsets after all that was written. Stored offsets reach them only once open transactions end."""
+        return self._offsets(list(partitions), OffsetSpec.latest(), IsolationLevel.READ_UNCOMMITTED)
+
+    def probe(self, partition: Partition) -> Future[Any]:
+        """Does not block. The future succeeds if the partition's leader answers."""
+        self._admin.poll(0)
+        asked = TopicPartition(*partition)
+        return self._admin.list_offsets({asked: OffsetSpec.latest()}, request_timeout=self._timeout)[asked]
+
+    def read(self, starts: Mapping[Partition, int]) -> Generator[Message]:
+        """Messages from the given offsets to each partition's present end. Close one reading before the next."""
+        if not starts:
+            return
+        unfinished, reader = set(starts), self._open_reader()
+        with self._asking("Read", next(iter(starts))[0]):
+            reader.assign([TopicPartition(*partition, offset) for partition, offset in starts.items()])
             try:
                 while unfinished:
-                    message = self._client.poll(_READ_SECONDS)
+                    message = reader.poll(_READ_SECONDS)
                     if message is None:
                         raise unreachable(self._settings)
                     error, partition = message.error(), partition_of(message)
-                    if error and error.code() != KafkaError._PARTITION_EOF:
-                        raise KafkaException(error)
-                    if partition not in unfinished:
-                        continue
-                    if error or only_first:
-                        unfinished.remove(partition)
-                        self._client.incremental_unassign([TopicPartition(*partition)])
                     if not error:
-                        yield message
+                        if partition in unfinished:
+                            yield message
+                    elif error.code() == KafkaError._PARTITION_EOF:
+                        unfinished.discard(partition)
+                    elif error.code() != KafkaError.GROUP_AUTHORIZATION_FAILED:  # Reading needs no group.
+                        raise KafkaException(error)
             finally:
-                self._client.unassign()
+                reader.unassign()
 
-    def _note_fault(self, error: KafkaError) -> None:
-        if error.code() in (KafkaError._AUTHENTICATION, KafkaError._SSL):
-            self._last_fault = f"{error.name().strip('_')} failed; check kafka_options"
+    def _open_reader(self) -> Consumer:
+        if self._reader is None:
+            # Most readings want a few messages, so little is fetched ahead.
+            self._reader = connect(Consumer, consumer_config(self._settings) | {"queued.min.messages": 1_000})
+        return self._reader
+
+    def _partitions(self, topic: str) -> list[Partition]:
+        found = self._admin.list_topics(topic, self._timeout).topics[topic]
+        if found.error or not found.partitions:
+            raise KafkaException(found.error or KafkaError(KafkaError.LEADER_NOT_AVAILABLE))
+        return [(topic, number) for number in sorted(found.partitions)]
+
+    def _describe(self, topic: str, **options: bool) -> TopicDescription | None:
+        def ask() -> TopicDescription:
+            asked = self._admin.describe_topics(TopicCollection([topic]), request_timeout=self._timeout, **options)
+            return asked[topic].result()  # type: ignore[no-any-return]
+
+        return None if self.embedded else self._retrying(topic, ask)
+
+    def _offsets(
+        self, partitions: list[Partition], which: OffsetSpec, isolation: IsolationLevel = IsolationLevel.READ_COMMITTED
+    ) -> dict[Partition, int]:
+        def ask() -> dict[Partition, int]:
+            asked = {TopicPartition(*partition): which for partition in partitions}
+            answers = self._admin.list_offsets(asked, isolation_level=isolation, request_timeout=self._timeout)
+            return {(at.topic, at.partition): answer.result().offset for at, answer in answers.items()}
+
+        return self._retrying(partitions[0][0], ask) if partitions else {}
+
+    def _retrying(self, topic: str, ask: Callable[[], Answer]) -> Answer:
+        """librdkafka does not ask again when a leader has moved."""
+        deadline = time.monotonic() + self._timeout
+        with self._asking("Describe", topic):
+            while True:
+                try:
+                    return ask()
+                except KafkaException as error:
+                    if error.args[0].code() not in _LEADER_MOVING or time.monotonic() > deadline:
+                        raise
+                time.sleep(0.1)
 
     @contextmanager
-    def _asking(self) -> Iterator[None]:
+    def _asking(self, right: str, topic: str) -> Iterator[None]:
+        self._admin.poll(0)  # Renews a sign-in token.
         try:
             yield
         except KafkaException as error:
-            self._client.poll(0)  # Delivers the cause, if there is a better one than a time-out.
-            silent = error.args[0].code() in (
-                KafkaError._TRANSPORT,
-                KafkaError._TIMED_OUT,
-                KafkaError._ALL_BROKERS_DOWN,
-            )
-            raise unreachable(self._settings, self._last_fault if silent else error.args[0].str()) from None
+            self._admin.poll(0)  # Delivers the cause, if there is a better one than a time-out.
+            raise self._faults.explain(error.args[0], right, topic) from None
+        self._faults.forget()

@@ -13,7 +13,8 @@ from filelock import FileLock, Timeout
 
 from stream_rec.errors import Unavailable
 from stream_rec.kafka.clients import connect, producer_config
-from stream_rec.kafka.topics import ANSWER_SECONDS, Topics, unreachable
+from stream_rec.kafka.faults import unreachable
+from stream_rec.kafka.topics import Topics
 from stream_rec.logs.hashing import murmur2
 from stream_rec.settings import Settings
 from stream_rec.store.connection import Store
@@ -46,15 +47,11 @@ class Sender:
     def __init__(self, settings: Settings, store: Store, topics: Topics, stop: threading.Event) -> None:
         self._settings, self._store, self._topics, self._stop = settings, store, topics, stop
         self._topic = settings.topics[0]
-        self._partitions = topics.partitions(self._topic)
+        self._partitions = topics.ensure(self._topic)
+        topics.require("Write", self._topic)
         self._failure: KafkaError | None = None
         reports = {"on_delivery": self._note_failure, "delivery.report.only.error": True}
         self._producer = connect(Producer, producer_config(settings) | _NO_GAPS | reports)
-        try:
-            cluster = self._producer.list_topics(self._topic, ANSWER_SECONDS).cluster_id
-        except KafkaException:
-            raise unreachable(settings) from None
-        self._embedded = (cluster or "").startswith("mockCluster")
         self._unlearned = np.full(len(self._partitions), np.inf)
         """For each partition, the most messages that can be waiting for a consumer."""
         self._message_bytes = 0.0
@@ -72,7 +69,7 @@ class Sender:
             end = max(start + 1, int(np.searchsorted(ends, ends[start] + CHUNK_BYTES)) - 1)
             chunk = messages[start:end]
             self._wait_for_broker(_QUEUED_MESSAGES)
-            if self._embedded:
+            if self._topics.embedded:
                 self._make_room(chunk["partition"], (ends[end] - ends[start]) / len(chunk))
             self._produce(chunk)
             on_sent(len(chunk))

@@ -1,0 +1,64 @@
+"""Kafka's errors in plain words."""
+
+from confluent_kafka import KafkaError
+
+from stream_rec.errors import BrokerUnavailable
+from stream_rec.settings import Settings
+
+MISSING = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError._UNKNOWN_TOPIC)
+SILENT = (KafkaError._TRANSPORT, KafkaError._TIMED_OUT, KafkaError._ALL_BROKERS_DOWN, KafkaError._MSG_TIMED_OUT)
+
+
+def unreachable(settings: Settings, cause: str = "no answer") -> BrokerUnavailable:
+    return BrokerUnavailable(
+        f"Cannot reach Kafka at {settings.kafka} ({cause}). Start it, or name another with --kafka or --data-dir."
+    )
+
+
+def denied(settings: Settings, right: str, resource: str) -> BrokerUnavailable:
+    """An operator can grant the right while we run, so this too is worth trying again."""
+    return BrokerUnavailable(
+        f"Kafka at {settings.kafka} denied this client the {right} right on {resource}. Grant it: see docs/kafka.md."
+    )
+
+
+def missing(settings: Settings, topic: str, cause: str = "") -> BrokerUnavailable:
+    return BrokerUnavailable(f"Kafka at {settings.kafka} has no topic {topic}{cause}. Create it.")
+
+
+class Faults:
+    """Explains one client's errors. A failed sign-in looks like a time-out, and only `note` hears its cause."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._sign_in: KafkaError | None = None
+
+    def note(self, error: KafkaError) -> None:
+        """The client's `error_cb`."""
+        if error.code() in (KafkaError._AUTHENTICATION, KafkaError._SSL):
+            self._sign_in = error
+
+    def forget(self) -> None:
+        """Call when the broker has answered."""
+        self._sign_in = None
+
+    def explain(self, error: KafkaError, right: str, topic: str) -> BrokerUnavailable:
+        """`right` is what the failed request needs on `topic`."""
+        settings, code = self._settings, error.code()
+        if code == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+            return denied(settings, right, f"the topic {topic}")
+        if code == KafkaError.GROUP_AUTHORIZATION_FAILED:
+            return denied(settings, "Read", f"the group {settings.group}")
+        if code == KafkaError.CLUSTER_AUTHORIZATION_FAILED:
+            # How a producer id is refused to a client that may write to no topic.
+            return denied(settings, right, f"the topic {topic} (or, before Kafka 2.8, IdempotentWrite on the cluster)")
+        if code in MISSING:
+            return missing(settings, topic)
+        if code not in SILENT:
+            return BrokerUnavailable(f"Kafka at {settings.kafka} refused a request for {topic}: {error.str()}.")
+        if self._sign_in:
+            # The broker's own words are left out, since they can quote a user name or a token.
+            step = "TLS handshake" if self._sign_in.code() == KafkaError._SSL else "sign-in"
+            where = "the AWS credentials and kafka_aws_region" if settings.kafka_aws_region else "kafka_options"
+            return BrokerUnavailable(f"The {step} to Kafka at {settings.kafka} failed. Check {where}.")
+        return unreachable(settings)
