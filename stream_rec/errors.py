@@ -20,6 +20,14 @@ class BrokerUnavailable(Unavailable):
     """Kafka cannot serve us now. What a consumer has loaded from Redis is still good."""
 
 
+class RedisFull(Unavailable):
+    """Redis refused a write for lack of memory. A smaller one may fit."""
+
+
+class RedisDenied(StreamRecError):
+    """Redis accepted our user, whose ACL rule lacks a command or a key. Trying again cannot work."""
+
+
 def cause_of(fault: ErrorDetails) -> str:
     plain = {"extra_forbidden": "no such name is known here", "model_type": "must be a table of names and values"}
     return plain.get(fault["type"]) or fault["msg"].removeprefix("Value error, ")

@@ -6,19 +6,20 @@ import tomllib
 from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, Field, SecretStr, ValidationError
+from pydantic import BaseModel, BeforeValidator, Field, SecretStr, ValidationError
 from pydantic_settings import (
     BaseSettings,
     InitSettingsSource,
+    NoDecode,
     PydanticBaseSettingsSource,
     SettingsConfigDict,
     SettingsError,
 )
 
 from stream_rec.errors import StreamRecError, describe
-from stream_rec.kafka_settings import KafkaSettings, Names
+from stream_rec.kafka_settings import KafkaSettings, split_names
 from stream_rec.model.settings import ModelSettings
 from stream_rec.rules import Rules
 from stream_rec.serving_settings import ServingSettings
@@ -31,7 +32,9 @@ STACK_FILE = "stack.json"
 
 class ConnectionSettings(KafkaSettings):
     redis: SecretStr = Field(SecretStr("redis://127.0.0.1:6379"), description="Redis URL.")
-    redis_sentinels: Names = Field([], description="Sentinels, as HOST:PORT. The URL's host then names the master.")
+    redis_sentinels: Annotated[list[SecretStr], NoDecode, BeforeValidator(split_names)] = Field(
+        [], description="Sentinels, as HOST:PORT or [USER]:PASSWORD@HOST:PORT. The URL's host then names the master."
+    )
     key_prefix: str = Field(
         "stream-rec", pattern=r"^[\w.-]{1,64}$", description="Start of every Redis key, so that models can share one."
     )

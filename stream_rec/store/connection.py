@@ -1,19 +1,17 @@
-"""The connection to Redis, and its failures in plain words."""
+"""The connection to one model's state in Redis."""
 
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import count, takewhile
 from typing import Any
 
-import hiredis
 import redis
-from redis.backoff import NoBackoff
-from redis.connection import parse_url
-from redis.retry import Retry
 
 from stream_rec.errors import StreamRecError, Unavailable
 from stream_rec.settings import Settings
+from stream_rec.store.clients import open_client
+from stream_rec.store.failures import explain
 from stream_rec.store.keys import Keys
 from stream_rec.store.manifest import Manifest
 from stream_rec.store.offsets import Partition, Position, parse_positions
@@ -26,16 +24,7 @@ CHUNK = 5_000
 QUERY_SECONDS = 2.0
 BULK_SECONDS = 60.0
 _OLDEST_VERSION = (6, 2)
-
-
-class _Packer:
-    """redis-py's own packer first encodes each argument in Python, which costs more than Redis's work on it."""
-
-    def pack(self, command: str | bytes, *arguments: Any) -> list[bytes]:
-        return [hiredis.pack_command((*command.split(), *arguments))]
-
-
-_POOL: dict[str, Any] = {"protocol": 2, "max_connections": 1_000, "command_packer": _Packer()}
+_FAILURES = (redis.ResponseError, redis.ConnectionError, redis.TimeoutError, redis.InvalidResponse, redis.WatchError)
 
 
 class Store:
@@ -44,51 +33,21 @@ class Store:
     def __init__(self, settings: Settings, timeout: float = QUERY_SECONDS) -> None:
         self.settings = settings
         self.keys = Keys(settings.key_prefix)
-        url = settings.redis.get_secret_value()
-        try:
-            target = _parse_url(url)
-        except ValueError:
-            # The library's message can quote a piece of the password.
-            raise StreamRecError(
-                "Bad setting: redis: write redis://[USER:PASSWORD@]HOST:PORT[/DB], rediss://... or unix://PATH, "
-                "with any special character in the password percent-encoded"
-            ) from None
-        self.address = target.get("path") or f"{target.get('host', 'localhost')}:{target.get('port', 6379)}"
-        # Whoever calls decides whether to try again: a retry in the client could send a commit twice.
-        options: dict[str, Any] = {
-            "socket_timeout": timeout,
-            "socket_connect_timeout": 1.0,
-            "retry": Retry(NoBackoff(), 0),
-        }
-        if settings.redis_sentinels:
-            self.address = f"{target.get('host')} (by Sentinels {', '.join(settings.redis_sentinels)})"
-            self._client = _through_sentinels(settings.redis_sentinels, target, options)
-        else:
-            self._client = redis.Redis.from_pool(redis.ConnectionPool(**_POOL | options | target))
+        self._resources = ExitStack()
+        self._client, self.address = open_client(settings, timeout, self._resources)
 
     @contextmanager
     def client(self) -> Iterator[Client]:
         """The client, for a block in which Redis's errors become ours."""
         try:
             yield self._client
-        except (redis.AuthenticationError, redis.exceptions.NoPermissionError):
-            raise StreamRecError(f"Redis at {self.address} refused our user or password. Check --redis.") from None
-        except redis.WatchError:
-            raise Unavailable(f"A commit to Redis at {self.address} was overtaken, or its reply was lost.") from None
-        except (redis.ConnectionError, redis.TimeoutError, redis.InvalidResponse) as error:
-            cause = "it is still loading its data" if isinstance(error, redis.BusyLoadingError) else "no answer"
-            raise Unavailable(
-                f"Cannot reach Redis at {self.address} ({cause}). Start it, or name another with --redis or --data-dir."
-            ) from None
-        except redis.OutOfMemoryError:
-            raise Unavailable(f"Redis at {self.address} is out of memory. Raise its maxmemory.") from None
-        except redis.ResponseError as error:
-            # In a pipeline the library quotes the command, which holds users' data.
-            cause = str(error).rpartition("caused error: ")[2][:200]
-            raise Unavailable(f"Redis at {self.address} refused a command: {cause}") from None
+        except _FAILURES as error:
+            if isinstance(error, redis.ReadOnlyError):
+                self._client.connection_pool.disconnect(inuse_connections=False)
+            raise explain(error, self.address, self.settings) from None
 
     def close(self) -> None:
-        self._client.close()
+        self._resources.close()
 
     def ping(self) -> None:
         with self.client() as client:
@@ -98,6 +57,8 @@ class Store:
         """Refuse a Redis on which the guarantees cannot hold."""
         with self.client() as client:
             info = client.info()
+            # If only MULTI were denied, Redis would run a commit's commands one by one.
+            client.pipeline(transaction=False).execute_command("MULTI").execute_command("EXEC").execute()
         if info.get("cluster_enabled"):
             problem = "is a Cluster, and a commit spans many keys. Use a single Redis, with Sentinel for failover"
         elif str(info.get("maxmemory_policy")).startswith("allkeys"):
@@ -153,16 +114,3 @@ class Store:
                     "It will be learned when one does, so do not send it again."
                 )
             time.sleep(min(0.0005 + waited / 10, 0.05))
-
-
-def _through_sentinels(addresses: list[str], target: dict[str, Any], options: dict[str, Any]) -> Client:
-    sentinels = [(found.get("host"), found.get("port", 26379)) for found in map(_parse_url, addresses)]
-    secure = target.pop("connection_class", None) is redis.SSLConnection
-    master, _ = target.pop("host", "mymaster"), target.pop("port", None)
-    finder: Any = redis.Sentinel
-    sentinel = finder(sentinels, sentinel_kwargs=options | {"socket_timeout": 1.0, "ssl": secure})
-    return sentinel.master_for(master, **_POOL | options | target | ({"ssl": True} if secure else {}))
-
-
-def _parse_url(url: str) -> dict[str, Any]:
-    return dict(parse_url(url if "://" in url else f"redis://{url}"))  # type: ignore[no-untyped-call]
