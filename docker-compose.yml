@@ -51,6 +51,7 @@ services:
       KAFKA_LISTENER_SECURITY_PROTOCOL_MAP: NETWORK:PLAINTEXT,HOST:PLAINTEXT,CONTROLLER:PLAINTEXT
       KAFKA_LOG_DIRS: /var/lib/kafka/data
       KAFKA_LOG_RETENTION_HOURS: ${RETENTION_HOURS:-720}
+      KAFKA_LOG_ROLL_HOURS: 24  # Only whole segments expire, so the default would keep events up to a week too long.
       KAFKA_AUTO_CREATE_TOPICS_ENABLE: "false"
       KAFKA_GROUP_INITIAL_REBALANCE_DELAY_MS: 0
       # The defaults need three brokers.

@@ -5,6 +5,7 @@ import hashlib
 import logging
 import os
 import random
+import re
 import shutil
 import socket
 import subprocess
@@ -12,13 +13,14 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from confluent_kafka import KafkaException
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka import IsolationLevel, KafkaException, TopicPartition
+from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic, OffsetSpec
 from filelock import FileLock
 
 POM = Path(__file__).parent / "kafka" / "pom.xml"
 CACHE = Path(__file__).parents[1] / ".tools" / "kafka"
 CLUSTER_ID = "dGVzdHMtb2YtYS1icm9rZQ"
+STARTED = "Kafka Server started"
 QUICK_START = ("-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData")
 """Gives up the JVM's top speed, so benchmarks pass their own."""
 
@@ -28,17 +30,29 @@ _quiet = logging.getLogger(__name__)
 _quiet.setLevel(logging.CRITICAL)
 
 
+def embedded_is_forced():
+    return os.environ.get("TEST_BROKER") == "embedded"
+
+
 def why_not():
     """Why Apache Kafka is not to be run here, or None if it is. In CI, its absence is an error."""
-    if os.environ.get("TEST_BROKER") == "embedded":
+    if embedded_is_forced():
         return "TEST_BROKER=embedded turns Apache Kafka off"
-    missing = [name for name in ("java", "javac", "mvn") if not shutil.which(name)]
-    if not missing:
+    if shutil.which("mvn") and _jdk_version() >= 17:
         return None
-    reason = f"Apache Kafka needs JDK 17 or later and Maven: put {' and '.join(missing)} on PATH"
+    reason = "Apache Kafka needs JDK 17 or later and Maven on PATH"
     if os.environ.get("CI"):
         raise RuntimeError(reason)
     return reason
+
+
+@functools.cache
+def _jdk_version():
+    """0 if there is none. A bare runtime will not do, as the test producer is run from source."""
+    if not (shutil.which("java") and shutil.which("javac")):
+        return 0
+    found = re.search(r"javac (\d+)", subprocess.run(["javac", "-version"], capture_output=True, text=True).stdout)
+    return int(found[1]) if found else 0
 
 
 @functools.cache
@@ -58,8 +72,8 @@ def java(main, *arguments, options=QUICK_START):
     return ["java", *options, *_LOGGING, "-cp", classpath(), str(main), *map(str, arguments)]
 
 
-def _run(command):
-    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+def _run(command, variables=None):
+    done = subprocess.run(command, env=variables, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     if done.returncode:
         raise RuntimeError(f"{command[0]} failed:\n{done.stdout}")
 
@@ -75,15 +89,25 @@ def reserve_port():
 class Node:
     """One server process, with its settings, data and `server.log` in `folder`."""
 
-    def __init__(self, folder, properties, java_options=QUICK_START, cluster_id=CLUSTER_ID):
+    def __init__(self, folder, java_options=QUICK_START):
         self.folder, self._java_options = Path(folder), java_options
         self.process = None
         self.folder.mkdir(parents=True)
         self.data = self.folder / "data"
         self._config = self.folder / "server.properties"
+
+    def set_up(self, properties):
         properties = properties | {"log.dirs": self.data}
         self._config.write_text("".join(f"{name}={value}\n" for name, value in properties.items()))
-        _run(java("kafka.tools.StorageTool", "format", "--cluster-id", cluster_id, "--config", self._config))
+        _run(java("kafka.tools.StorageTool", "format", "--cluster-id", CLUSTER_ID, "--config", self._config))
+
+    def set_up_as_image(self, variables):
+        """With the class by which the `apache/kafka` image turns its variables into settings and formats the log."""
+        variables = variables | {"KAFKA_LOG_DIRS": str(self.data), "PATH": os.environ["PATH"]}
+        nothing = self.folder / "absent"
+        _run(
+            java("kafka.docker.KafkaDockerWrapper", "setup", "-D", nothing, "-M", nothing, "-F", self.folder), variables
+        )
 
     def start(self):
         """Does not wait."""
@@ -93,7 +117,7 @@ class Node:
 
     def wait_until_started(self):
         deadline = time.monotonic() + _PATIENCE_SECONDS
-        while "Kafka Server started" not in (log := (self.folder / "server.log").read_text()):
+        while STARTED not in (log := (self.folder / "server.log").read_text()):
             if not self.running or time.monotonic() > deadline:
                 raise RuntimeError(f"Kafka did not start in {self.folder}:\n{log[-4000:]}")
             time.sleep(0.05)
@@ -128,10 +152,9 @@ class ApacheKafka:
         self.address = self._bootstrap("PLAINTEXT")
         self.sasl_address = self._bootstrap("SASL_PLAINTEXT") if users else None
         extra = (_sasl_and_acls(users) if users else {}) | (properties or {})
-        self.nodes = {
-            number: Node(Path(folder) / f"kafka-{number}", self._properties(number) | extra, java_options)
-            for number in self._addresses
-        }
+        self.nodes = {number: Node(Path(folder) / f"kafka-{number}", java_options) for number in self._addresses}
+        for number, node in self.nodes.items():
+            node.set_up(self._properties(number) | extra)
         self.admin = None
         try:
             self.start(*self.nodes)
@@ -164,7 +187,11 @@ class ApacheKafka:
         """By default with a replica on every node. Returns once each partition has a leader."""
         new = NewTopic(topic, partitions, replicas or len(self.nodes), config=config or {})
         self.admin.create_topics([new])[topic].result(_PATIENCE_SECONDS)
-        self._wait(lambda: sum(found.leader > 0 for found in self.partitions(topic).values()) == partitions)
+        self._wait_for_leaders(topic, partitions)
+
+    def add_partitions(self, topic, total):
+        self.admin.create_partitions([NewPartitions(topic, total)])[topic].result(_PATIENCE_SECONDS)
+        self._wait_for_leaders(topic, total)
 
     def delete_topic(self, topic):
         self.admin.delete_topics([topic])[topic].result(_PATIENCE_SECONDS)
@@ -175,6 +202,21 @@ class ApacheKafka:
         found = self.admin.list_topics(timeout=10).topics.get(topic)
         return found.partitions if found else {}
 
+    def high_watermark(self, topic, partition):
+        """The offset after the last replicated message, open transactions included."""
+        asked = {TopicPartition(topic, partition): OffsetSpec.latest()}
+        (answer,) = self.admin.list_offsets(asked, isolation_level=IsolationLevel.READ_UNCOMMITTED).values()
+        return answer.result(_PATIENCE_SECONDS).offset
+
+    def group_of(self, topic):
+        """The description of the consumer group that has been assigned partitions of this topic, if any has."""
+        names = [group.group_id for group in self.admin.list_consumer_groups().result(_PATIENCE_SECONDS).valid]
+        for answer in self.admin.describe_consumer_groups(names).values() if names else ():
+            group = answer.result(_PATIENCE_SECONDS)
+            if any(one.topic == topic for member in group.members for one in member.assignment.topic_partitions):
+                return group
+        return None
+
     def wait_until_in_sync(self):
         """Until every replica has caught up, which is when an operator restarts the next node."""
 
@@ -183,6 +225,11 @@ class ApacheKafka:
             return all(set(one.isrs) == set(one.replicas) for topic in topics for one in topic.partitions.values())
 
         self._wait(in_sync)
+
+    def _wait_for_leaders(self, topic, partitions):
+        """A broker names a leader a moment before that leader serves the partition, so each is asked for its end."""
+        self._wait(lambda: sum(found.leader > 0 for found in self.partitions(topic).values()) == partitions)
+        self._wait(lambda: all(self.high_watermark(topic, number) >= 0 for number in range(partitions)))
 
     def _wait(self, check):
         deadline = time.monotonic() + _PATIENCE_SECONDS

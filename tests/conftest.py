@@ -1,12 +1,12 @@
 import os
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 from hypothesis import settings as hypothesis_settings
 
-from tests.apache_kafka import ApacheKafka, why_not
-from tests.harness import Servers, consuming, shared_servers
+from tests.apache_kafka import why_not
+from tests.harness import consuming, own_broker, shared_servers
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
@@ -46,8 +46,7 @@ def own_kafka(needs_apache_kafka, servers, tmp_path_factory):
     with ExitStack() as running:
 
         def start(**options):
-            cluster = running.enter_context(closing(ApacheKafka(tmp_path_factory.mktemp("kafka"), **options)))
-            return Servers(cluster.address, servers.redis, cluster=cluster)
+            return running.enter_context(own_broker(tmp_path_factory.mktemp("kafka"), servers.redis, **options))
 
         yield start
 

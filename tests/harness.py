@@ -21,10 +21,9 @@ from stream_rec.local.broker import Broker
 from stream_rec.local.redis_server import RedisServer
 from stream_rec.settings import Settings
 from stream_rec.store.connection import Store
-from tests.apache_kafka import ApacheKafka, why_not
+from tests.apache_kafka import ApacheKafka, embedded_is_forced, why_not
+from tests.containers import containers, docker_answers
 
-KAFKA_IMAGE = "confluentinc/cp-kafka:7.9.0"
-REDIS_IMAGE = "redis:8.2.2"
 # The embedded broker takes a second less than a session for each rebalance.
 SHORT_SESSIONS = {"session.timeout.ms": 2000, "heartbeat.interval.ms": 200}
 
@@ -42,6 +41,19 @@ class Servers:
             admin = AdminClient({"bootstrap.servers": self.kafka})
             admin.create_topics([NewTopic(topic, partitions, 1)])[topic].result(30)
 
+    def take_broker_away(self):
+        """Apache Kafka is killed. The embedded broker, which would lose its log, only drops every connection."""
+        if self.cluster:
+            self.cluster.kill()
+        else:
+            self.broker.control("broker_set_down", 1)
+
+    def bring_broker_back(self):
+        if self.cluster:
+            self.cluster.start()
+        else:
+            self.broker.control("broker_set_up", 1)
+
     def new_model(self, partitions=4, **given):
         name = f"test-{uuid.uuid4().hex[:8]}"
         self.create_topic(name, partitions)
@@ -58,41 +70,34 @@ def embedded_servers(folder, redis_options=("--appendonly", "no")):
 
 
 @contextmanager
-def local_servers(folder, redis_options=("--appendonly", "no"), **kafka_options):
-    """Redis, with Apache Kafka where it can run and otherwise the embedded broker."""
+def own_broker(folder, redis_url, **kafka_options):
+    """This Redis, with a new Apache Kafka where that can run and otherwise a new embedded broker."""
     if why_not():
-        with embedded_servers(folder, redis_options) as servers:
-            yield servers
-        return
-    with closing(RedisServer(folder, redis_options)) as redis, closing(ApacheKafka(folder, **kafka_options)) as cluster:
-        yield Servers(cluster.address, redis.url, cluster=cluster)
+        with closing(Broker()) as broker:
+            yield Servers(broker.address, redis_url, broker)
+    else:
+        with closing(ApacheKafka(folder, **kafka_options)) as cluster:
+            yield Servers(cluster.address, redis_url, cluster=cluster)
+
+
+@contextmanager
+def local_servers(folder, redis_options=("--appendonly", "no"), **kafka_options):
+    with (
+        closing(RedisServer(folder, redis_options)) as redis,
+        own_broker(folder, redis.url, **kafka_options) as servers,
+    ):
+        yield servers
 
 
 @contextmanager
 def shared_servers(folder):
     """Apache Kafka from its jars, or else in a container, or else the embedded broker."""
-    if not why_not() or os.environ.get("TEST_BROKER") == "embedded" or not _docker_answers():
+    if why_not() and not embedded_is_forced() and docker_answers():
+        with containers() as addresses:
+            yield Servers(*addresses)
+    else:
         with local_servers(folder) as servers:
             yield servers
-        return
-    from testcontainers.community.kafka import KafkaContainer
-    from testcontainers.community.redis import RedisContainer
-
-    with ExitStack() as running:
-        kafka = running.enter_context(KafkaContainer(KAFKA_IMAGE).with_kraft())
-        redis = running.enter_context(RedisContainer(REDIS_IMAGE))
-        url = f"redis://{redis.get_container_host_ip()}:{redis.get_exposed_port(6379)}"
-        yield Servers(kafka.get_bootstrap_server(), url)
-
-
-def _docker_answers():
-    import docker
-
-    try:
-        with closing(docker.from_env(timeout=3)) as client:
-            return client.ping()
-    except (docker.errors.DockerException, OSError):
-        return False
 
 
 @contextmanager

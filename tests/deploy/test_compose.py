@@ -6,17 +6,21 @@ import re
 import shutil
 import subprocess
 import sys
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import httpx
 import pytest
 import redis
+from confluent_kafka.admin import AdminClient, ConfigResource
 
-from stream_rec.local.broker import Broker
 from stream_rec.local.redis_server import find_redis_server
 from stream_rec.settings import Settings, load_settings
+from tests.apache_kafka import POM
 from tests.deploy.files import GRAFANA, PROMETHEUS, ROOT, read_yaml
+from tests.deploy.image_kafka import image_kafka
+from tests.faults.audit import topic_messages
+from tests.faults.traffic import write_transaction
 from tests.harness import eventually, free_port
 from tests.programs import program
 
@@ -107,13 +111,42 @@ def test_kafka_keeps_its_log_on_the_volume_and_advertises_addresses_that_work(se
     assert advertised["NETWORK"] == services["consumer"]["environment"]["STREAM_REC_KAFKA"]
 
 
-def test_the_topics_that_consumers_need_are_created(services):
+def test_the_tests_run_the_kafka_that_compose_names(services):
+    version = re.search(r"<kafka.version>(.+)</kafka.version>", POM.read_text())[1]
+    assert services["kafka"]["image"] == services["topics"]["image"] == f"apache/kafka:{version}"
+
+
+def create_topics(kafka, services):
     shell, flags, script = services["topics"]["command"]
     # `config` prints a file that can be read again, so its dollars are still doubled.
-    script = script.replace("$$", "$").replace("/opt/kafka/bin/kafka-topics.sh", "echo")
-    calls = subprocess.check_output([shell, flags, script], text=True)
-    created = dict(re.findall(r"--create --if-not-exists --topic (\S+) --partitions (\d+)", calls))
-    assert created == {DEFAULTS["topics"][0]: "16", DEFAULTS["dead_letter_topic"]: "1"}
+    subprocess.run([shell, flags, kafka.run_here(script.replace("$$", "$"))], check=True)
+
+
+@pytest.fixture(scope="module")
+def compose_kafka(needs_apache_kafka, services, tmp_path_factory):
+    """Started from Compose's variables, found healthy by its check, and given topics by its script."""
+    with image_kafka(tmp_path_factory.mktemp("compose") / "kafka", services["kafka"]["environment"]) as kafka:
+        _, *check = services["kafka"]["healthcheck"]["test"]
+        subprocess.run(kafka.run_here(" ".join(check)), shell=True, check=True)
+        create_topics(kafka, services)
+        yield kafka
+
+
+def test_kafka_has_the_topics_that_consumers_need_and_keeps_events_30_days(compose_kafka, services):
+    create_topics(compose_kafka, services)  # As at every later `up`.
+    admin = AdminClient({"bootstrap.servers": compose_kafka.host_address})
+    topics = {name: len(topic.partitions) for name, topic in admin.list_topics(timeout=30).topics.items()}
+    topics.pop("__consumer_offsets", None)
+    assert topics == {DEFAULTS["topics"][0]: 16, DEFAULTS["dead_letter_topic"]: 1}
+    (answer,) = admin.describe_configs([ConfigResource("topic", DEFAULTS["topics"][0])]).values()
+    days = [int(answer.result(30)[name].value) / 86_400_000 for name in ("retention.ms", "segment.ms")]
+    assert days == [30, 1]
+
+
+def test_kafka_takes_transactions_though_it_is_alone(compose_kafka):
+    settings = Settings(kafka=compose_kafka.host_address, topics=[DEFAULTS["dead_letter_topic"]], dead_letter_topic="-")
+    values = write_transaction(settings, partitions=[0], commit=True)
+    assert eventually(lambda: [message.value() for message in topic_messages(settings)]) == values
 
 
 def test_consumers_scale_and_prometheus_looks_for_each(folder, services):
@@ -153,15 +186,14 @@ def process(command, **options):
             started.terminate()
 
 
-def test_redis_a_consumer_and_the_service_run_as_configured(folder, services, tmp_path):
+def test_redis_a_consumer_and_the_service_run_as_configured(folder, services, compose_kafka, tmp_path):
     """Their own commands, variables and health checks, as plain processes with the addresses changed to loopback."""
     redis_port, metrics_port, port = free_port(), free_port(), free_port()
     keys, redis_server = secrets_in(folder), find_redis_server()
     path = os.pathsep.join([str(redis_server.parent), str(Path(sys.executable).parent), os.environ["PATH"]])
     with ExitStack() as running:
-        broker = running.enter_context(closing(Broker()))
         moves = {
-            "kafka:19092": broker.address,
+            "kafka:19092": compose_kafka.network_address,
             "redis:6379": f"127.0.0.1:{redis_port}",
             "redis-cli": f"redis-cli -p {redis_port}",
             "0.0.0.0": "127.0.0.1",

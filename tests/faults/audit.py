@@ -3,20 +3,71 @@
 import json
 import math
 from collections import Counter, defaultdict
-from contextlib import closing
+from contextlib import closing, suppress
 
 from confluent_kafka import OFFSET_BEGINNING
 
+from consumers.dead_letters import DeadLetterBox
+from stream_rec.errors import StreamRecError
 from stream_rec.kafka.topics import Topics
 from stream_rec.store.connection import Store
 from stream_rec.store.figures import read_figures
 from stream_rec.store.mirror import Mirror
-from stream_rec.store.users import read_user
+from stream_rec.store.users import read_user, scan_user_rows, user_ids
+from tests.harness import eventually
 
 
 def topic_messages(settings):
     with closing(Topics(settings, 30)) as topics:
         return list(topics.read(dict.fromkeys(topics.partitions(settings.topics[0]), OFFSET_BEGINNING)))
+
+
+def topic_ends(settings):
+    """Waits out a broker that is just coming back."""
+
+    def ask():
+        with suppress(StreamRecError):
+            return topics.ends(topics.partitions(settings.topics[0]))
+
+    with closing(Topics(settings)) as topics:
+        return eventually(ask)
+
+
+def await_caught_up(settings):
+    with closing(Store(settings, 30)) as store:
+        store.wait_for(topic_ends(settings), 180)
+
+
+def await_learned(settings, events):
+    with closing(Store(settings, 30)) as store:
+        eventually(lambda: read_figures(store).events_learned >= events)
+
+
+def await_progress(settings, partitions):
+    """Until each of the first `partitions` has had a message learned that it does not hold yet."""
+    ends, topic = topic_ends(settings), settings.topics[0]
+    with closing(Store(settings, 30)) as store:
+        store.wait_for({(topic, number): ends.get((topic, number), 0) + 1 for number in range(partitions)}, 180)
+
+
+def stored_counts(store):
+    """The number of events of each user, and of each item, by id."""
+    mirror, users = Mirror(store), Counter()
+    mirror.refresh()
+    for keys, rows in scan_user_rows(store, mirror):
+        users.update(dict(zip(user_ids(store, keys), rows["events"].tolist(), strict=True)))
+    return users, Counter({item: mirror.model.items["events"][row] for item, row in mirror.items.by_id.items()})
+
+
+def audit_topic(settings, traffic, committed=()):
+    """Audit Redis and the dead letters against a topic that holds this traffic and these committed transactions."""
+    values = [message.value() for message in topic_messages(settings)]
+    assert not Counter([*traffic.acknowledged, *committed]) - Counter(values), "the broker lost a message"
+    assert not Counter(values) - Counter([*traffic.sent, *committed]), "a message was doubled, or read though aborted"
+    with closing(DeadLetterBox(settings)) as box:
+        letters = Counter(letter.value.encode() for letter in box.read())
+    assert letters == Counter(value for value in values if not value.endswith(b"}"))
+    return audit(settings, values)
 
 
 def audit(settings, values):
@@ -42,10 +93,7 @@ def audit(settings, values):
         stored_totals = {name: getattr(figures, f"events_{name}") for name in ("learned", "rejected", "skipped")}
         assert Counter(stored_totals) == totals, f"stored {stored_totals}, sent {dict(totals)}"
         assert figures.users == len(histories)
-        assert (
-            Counter({item: mirror.model.items["events"][row] for item, row in mirror.items.by_id.items()})
-            == item_counts
-        )
+        assert stored_counts(store)[1] == item_counts
         for user_id, history in histories.items():
             _, user = read_user(store, mirror, user_id)
             stored = sorted(

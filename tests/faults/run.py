@@ -13,17 +13,15 @@ from collections import Counter
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
-from consumers.dead_letters import DeadLetterBox
 from stream_rec.errors import Unavailable
-from stream_rec.kafka.topics import Topics
-from stream_rec.local.broker import Broker
 from stream_rec.store.backup import back_up
 from stream_rec.store.connection import Store
 from stream_rec.store.restore import restore
-from tests.faults.audit import audit, topic_messages
+from tests.apache_kafka import why_not
+from tests.faults.audit import audit_topic, topic_ends
 from tests.faults.flaky_redis import FlakyRedis
-from tests.faults.traffic import Traffic, write_transaction_marker
-from tests.harness import SHORT_SESSIONS, Servers, eventually, start
+from tests.faults.traffic import Traffic, write_transaction, write_transaction_marker
+from tests.harness import SHORT_SESSIONS, eventually, own_broker, start
 
 PARTITIONS = 24
 """Enough for the embedded broker to keep a long run whole, which a rebuild needs."""
@@ -72,13 +70,18 @@ class Faults:
         eventually(lambda: not self._world.redis.lose_a_reply.is_set())
 
     def take_broker_away(self):
-        self._world.broker.control("broker_set_down", 1)
+        self._world.servers.take_broker_away()
         time.sleep(self._chance.uniform(0.3, 3))
-        self._world.broker.control("broker_set_up", 1)
+        self._world.servers.bring_broker_back()
 
     def leave_gaps_in_offsets(self):
-        for partition in range(PARTITIONS):
-            write_transaction_marker(self._world.broker.address, self._world.settings.topics[0], partition)
+        settings, partitions = self._world.settings, range(PARTITIONS)
+        if self._world.servers.cluster:
+            self._world.committed += write_transaction(settings, partitions, commit=True)
+            write_transaction(settings, partitions, commit=False)
+        else:
+            for partition in partitions:
+                write_transaction_marker(settings.kafka, settings.topics[0], partition)
 
     def empty_redis(self):
         self._world.redis.command("FLUSHALL")
@@ -99,12 +102,16 @@ class World:
     def __init__(self, folder, resources):
         self.folder = folder
         self.redis = resources.enter_context(closing(FlakyRedis(folder / "redis")))
-        self.broker = resources.enter_context(closing(Broker()))
-        servers = Servers(self.broker.address, self.redis.url, self.broker)
+        # A killed broker comes back no sooner than its old session ends.
+        quick_return = {"broker.session.timeout.ms": 1_500, "broker.heartbeat.interval.ms": 200}
+        self.servers = resources.enter_context(own_broker(folder, self.redis.url, properties=quick_return))
         # The cache is smaller than the number of users, so it is emptied and refilled all the time.
-        self.settings = servers.new_model(PARTITIONS, cached_users=300, batch_size=10_000)
+        self.settings = self.servers.new_model(
+            PARTITIONS, cached_users=300, batch_size=10_000, kafka_options=SHORT_SESSIONS
+        )
         self.store = resources.enter_context(closing(Store(self.settings, 30)))
-        self.topics = resources.enter_context(closing(Topics(self.settings, 30)))
+        self.committed = []
+        """The values that transactions have added to the traffic."""
         self.log = resources.enter_context((folder / "consumers.log").open("a"))
         self.consumers, self._started, self.client_crashes = [], 0, 0
         resources.callback(lambda: [self.end_consumer(each, signal.SIGKILL) for each in list(self.consumers)])
@@ -120,7 +127,7 @@ class World:
 
     def settle(self):
         """Wait until all that is now in the topic has been learned, so that the next fault meets working consumers."""
-        ends = self.topics.ends(self.topics.partitions(self.settings.topics[0]))
+        ends = topic_ends(self.settings)
 
         def caught_up():
             said = (self.folder / "consumers.log").read_text()
@@ -147,23 +154,15 @@ def fault_run(faults, seed, folder):
         world = World(folder, resources)
         world.add_consumer()
         world.add_consumer()
-        traffic = Traffic(world.settings, seed)
-        try:
+        with closing(Traffic(world.settings, seed)) as traffic:
             for number, kind in enumerate(plan, 1):
                 world.settle()
                 time.sleep(chance.uniform(0, 0.3))
                 print(f"{number}/{faults} {kind}", file=sys.stderr)
                 getattr(Faults(world, chance), kind)()
-        finally:
-            traffic.finish()
         world.settle()
-        values = [message.value() for message in topic_messages(world.settings)]
-        assert not Counter(traffic.acknowledged) - Counter(values), "the broker lost a message"
-        with closing(DeadLetterBox(world.settings)) as box:
-            letters = Counter(letter.value.encode() for letter in box.read())
-        assert letters == Counter(value for value in values if not value.endswith(b"}"))
         print(f"librdkafka crashed {world.client_crashes} times", file=sys.stderr)
-        return Counter(plan), audit(world.settings, values)
+        return Counter(plan), audit_topic(world.settings, traffic, world.committed)
 
 
 def main():
@@ -171,6 +170,7 @@ def main():
     parser.add_argument("--faults", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
+    print(f"On the embedded broker. {reason}." if (reason := why_not()) else "On Apache Kafka.")
     with tempfile.TemporaryDirectory() as folder:
         struck, events = fault_run(arguments.faults, arguments.seed, Path(folder))
     for kind, times in sorted(struck.items()):

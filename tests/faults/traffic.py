@@ -5,11 +5,13 @@ import random
 import socket
 import struct
 import threading
-from itertools import count
+from contextlib import closing
+from itertools import count, islice
 
 from confluent_kafka import Producer
 
 from stream_rec.kafka.clients import producer_config
+from stream_rec.kafka.publisher import Publisher
 
 USERS, ITEMS = 600, 300
 
@@ -31,19 +33,27 @@ def messages(seed, careless=True):
             yield None if careless and chance.random() < 0.03 else user.encode(), value
 
 
+def produce(settings, stream, count):
+    """Send the stream's next messages, and return their values."""
+    some = list(islice(stream, count))
+    with closing(Publisher(settings)) as publisher:
+        publisher.send(settings.topics[0], some)
+    return [value for _, value in some]
+
+
 class Traffic:
-    """Sends in the background, at about `rate` a second, until `finish`."""
+    """Sends in the background, at about `rate` a second, until closed."""
 
     def __init__(self, settings, seed, rate=400):
         config = producer_config(settings) | {"linger.ms": 100}
         self._producers = [Producer(config), Producer(config | {"partitioner": "consistent_random"})]
         self._topic, self._messages, self._rate = settings.topics[0], messages(seed), rate
-        self.acknowledged = []
+        self.sent, self.acknowledged = [], []
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._send, daemon=True)
         self._thread.start()
 
-    def finish(self):
+    def close(self):
         self._stop.set()
         self._thread.join()
         assert not any(producer.flush(60) for producer in self._producers)
@@ -53,12 +63,27 @@ class Traffic:
             for place in range(self._rate // 50):
                 key, value = next(self._messages)
                 self._producers[place == 0].produce(self._topic, value, key, on_delivery=self._note)
+                self.sent.append(value)
             for producer in self._producers:
                 producer.poll(0)
 
     def _note(self, error, message):
         if not error:
             self.acknowledged.append(message.value())
+
+
+def write_transaction(settings, partitions, commit):
+    """One transaction with a click in each partition. Returns the values. It needs Apache Kafka."""
+    topic = settings.topics[0]
+    producer = Producer(producer_config(settings) | {"transactional.id": topic})
+    producer.init_transactions(60)
+    producer.begin_transaction()
+    values = [json.dumps({"user_id": "user-0", "item_id": f"item-{n}", "type": "click"}).encode() for n in partitions]
+    for partition, value in zip(partitions, values, strict=True):
+        producer.produce(topic, value, partition=partition)
+    assert producer.flush(60) == 0  # An abort would drop what is still unsent.
+    (producer.commit_transaction if commit else producer.abort_transaction)(60)
+    return values
 
 
 def write_transaction_marker(address, topic, partition):

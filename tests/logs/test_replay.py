@@ -109,17 +109,16 @@ def test_killed_and_run_again(stack, write):
     assert counts(stack) == (5000, 0, 5000)
 
 
-def test_stopped_then_run_again_on_more_partitions(servers, write):
+def test_stopped_then_run_again_on_more_partitions(servers, kafka, write):
     settings, log, stop = servers.new_model(partitions=2), read_log([write(ratings(0, 3000))]), threading.Event()
     with consuming(settings), ThreadPoolExecutor() as pool:
         replaying = pool.submit(replay_log, log, settings, Pace(rate=100), stop=stop)
         eventually(lambda: counts(settings)[0])
         stop.set()
         assert replaying.result().sent < 3000
-    # The embedded broker cannot add partitions, so a wider topic stands in.
-    wider = changed(servers.new_model(partitions=5), key_prefix=settings.key_prefix)
-    with consuming(wider):
-        replay_log(log, wider, wait=True)
+    kafka.add_partitions(settings.topics[0], total=5)
+    with consuming(settings):
+        replay_log(log, settings, wait=True)
     assert counts(settings) == (3000, 0, 3000)
 
 

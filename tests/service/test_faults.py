@@ -10,14 +10,13 @@ from contextlib import closing
 
 import pytest
 
-from stream_rec.local.broker import Broker
 from stream_rec.local.redis_server import RedisServer
 from stream_rec.model.batch import EventBatch
 from stream_rec.model.settings import ModelSettings
 from stream_rec.model.state import Model
 from stream_rec.store.connection import Store
 from stream_rec.store.install import store_model
-from tests.harness import Servers, changed, consuming, eventually, free_port, run
+from tests.harness import changed, consuming, eventually, free_port, own_broker, run
 from tests.service.serving import TEAS, fill_shop, is_ready, serving, serving_process
 
 CLICK = {"user_id": "ana", "item_id": "x", "type": "click"}
@@ -31,10 +30,16 @@ READS = [
 
 
 @pytest.fixture
-def private(tmp_path):
-    """Servers that a test may break, with the Redis's process."""
-    with closing(RedisServer(tmp_path)) as redis, closing(Broker()) as broker:
-        yield Servers(broker.address, redis.url, broker), redis.process
+def private(servers, tmp_path):
+    """Servers whose broker a test may break."""
+    with own_broker(tmp_path, servers.redis) as own:
+        yield own
+
+
+@pytest.fixture
+def own_redis(tmp_path):
+    with closing(RedisServer(tmp_path)) as redis:
+        yield redis
 
 
 def test_a_service_that_followed_and_one_that_just_started_agree(shop, shop_settings, monkeypatch):
@@ -92,25 +97,23 @@ def test_the_service_follows_an_emptied_redis_and_a_restore(settings, tmp_path):
 
 
 def test_while_the_broker_is_away_queries_are_answered_and_writes_refused(private):
-    servers, _ = private
-    settings = servers.new_model()
+    settings = private.new_model()
     with consuming(settings), serving(settings) as api, ThreadPoolExecutor(90) as writers:
         api.post("events", CLICK)
-        servers.broker.control("broker_set_down", 1)
+        private.take_broker_away()
         writes = [writers.submit(api.http.post, "/v1/events", json=CLICK) for _ in range(90)]
         assert api.ids(user_id="bo") == ["x"]
         assert is_ready(api.http)
         assert api.get("status")["lag"] is None
         assert {write.result().status_code for write in writes} == {503}
         assert settings.kafka in writes[0].result().text
-        servers.broker.control("broker_set_up", 1)
+        private.bring_broker_back()
         eventually(lambda: api.http.post("/v1/events?wait=true", json=CLICK | {"item_id": "y"}).is_success)
         assert sorted(api.ids(user_id="bo")) == ["x", "y"]
 
 
-def test_while_redis_is_frozen_requests_fail_and_the_process_stays_alive(private):
-    servers, redis = private
-    settings = servers.new_model()
+def test_while_redis_is_frozen_requests_fail_and_the_process_stays_alive(settings, own_redis):
+    settings, redis = changed(settings, redis=own_redis.url), own_redis.process
     with consuming(settings), serving(settings) as api, ThreadPoolExecutor(80) as callers:
         api.post("events", CLICK)
         redis.send_signal(signal.SIGSTOP)
