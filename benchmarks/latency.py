@@ -16,15 +16,17 @@ import numpy as np
 import redis
 from confluent_kafka import Consumer, Producer
 
-from benchmarks.streams import as_messages, consumers, durable_model, movielens
+from benchmarks.streams import BROKER, as_messages, consumers, durable_model, movielens
 from stream_rec.kafka.clients import consumer_config, producer_config
+from tests.apache_kafka import why_not
 from tests.harness import free_port, ready, running
 
 RATE = 5_000
-_WARM_SECONDS = 3
+_WARM_SECONDS = 20
+"""A new broker's JVM is still compiling at first."""
 _ASK_EVERY = 0.0002
 # Kafka answers a waiting fetch when a message comes, and the embedded broker only when the wait ends.
-_OPTIONS = {"fetch.wait.max.ms": 1, "linger.ms": 0}
+_OPTIONS = {"linger.ms": 0} | ({"fetch.wait.max.ms": 1} if why_not() else {})
 
 
 def send_steadily(settings, messages):
@@ -124,6 +126,7 @@ def main():
     messages = as_messages(movielens().head(RATE * (seconds + 2 * _WARM_SECONDS)))
     results = {"Bare relay": bare(messages, seconds), "stream-rec": ours(messages, seconds)}
     floor = np.nanpercentile(results["Bare relay"], 99)
+    print(f"On {BROKER}.\n")
     print("| | Probes | Median ms | p99 ms | p99 over the relay's |\n|---|--:|--:|--:|--:|")
     for name, times in results.items():
         median, p99 = np.nanpercentile(times, [50, 99])

@@ -2,6 +2,7 @@
 
 import argparse
 import subprocess
+from collections import Counter
 
 import numpy as np
 
@@ -9,8 +10,7 @@ from benchmarks.real_logs import path_of
 from benchmarks.streams import durable_model, movielens
 from stream_rec.store.connection import BULK_SECONDS, Store
 from stream_rec.store.figures import read_figures
-from stream_rec.store.mirror import Mirror
-from stream_rec.store.users import scan_user_rows, user_ids
+from tests.faults.audit import stored_counts
 from tests.harness import consumer_group, eventually, running
 
 PARTITIONS = 8
@@ -37,13 +37,7 @@ def learn(count, rate, events):
 
 
 def counts_are_exact(store, events):
-    mirror = Mirror(store)
-    mirror.refresh()
-    items = {item: mirror.model.items["events"][row] for item, row in mirror.items.by_id.items()}
-    users = {}
-    for keys, rows in scan_user_rows(store, mirror):
-        users.update(zip(user_ids(store, keys), rows["events"], strict=True))
-    return [items, users] == [dict(events[name].value_counts().iter_rows()) for name in ("item_id", "user_id")]
+    return stored_counts(store) == tuple(Counter(events[name]) for name in ("user_id", "item_id"))
 
 
 def main():

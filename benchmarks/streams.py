@@ -18,11 +18,14 @@ from stream_rec.kafka.clients import producer_config
 from stream_rec.kafka.topics import Topics
 from stream_rec.logs.reader import read_log
 from stream_rec.store.connection import BULK_SECONDS, Store
-from tests.harness import embedded_servers, eventually, running, send
+from tests.apache_kafka import why_not
+from tests.harness import eventually, local_servers, running, send
 
 PARTITIONS = 24
 """Enough for the embedded broker, which keeps 5 MiB of each, to hold a whole stream."""
 _AS_IN_COMPOSE = ("--appendfsync", "everysec", "--auto-aof-rewrite-min-size", "1gb")
+_AS_IN_THE_IMAGE = ("-Xms1g", "-Xmx1g", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20")
+BROKER = "the embedded broker" if why_not() else "Apache Kafka"
 WIDE_USERS, WIDE_ITEMS = 1_000_000, 100_000
 
 
@@ -69,7 +72,7 @@ def durable_model(partitions=PARTITIONS, **settings):
     """Settings for an empty model on servers of its own. Redis syncs its log every second."""
     with (
         tempfile.TemporaryDirectory() as folder,
-        embedded_servers(Path(folder), _AS_IN_COMPOSE) as servers,
+        local_servers(Path(folder), _AS_IN_COMPOSE, java_options=_AS_IN_THE_IMAGE) as servers,
     ):
         yield servers.new_model(partitions, **{"kafka_options": {"session.timeout.ms": 120_000}} | settings)
 
@@ -100,13 +103,23 @@ def redis_process(store):
         return psutil.Process(client.info("server")["process_id"])
 
 
+def broker_process(settings):
+    """Apache Kafka's JVM, or this process, which holds the embedded broker and otherwise only waits."""
+    this, port = psutil.Process(), int(settings.kafka.rpartition(":")[2])
+    return next(
+        process
+        for process in (this, *this.children())
+        if any(one.status == psutil.CONN_LISTEN and one.laddr.port == port for one in process.net_connections())
+    )
+
+
 def drain(settings, consumer, messages):
     """Fill the topic while the consumer is frozen, then time it from its waking to its last commit."""
     store = Store(settings, BULK_SECONDS)
     consumer.send_signal(signal.SIGSTOP)
     ends = produce(settings, messages)
-    # The broker runs in this process, which otherwise only waits.
-    with measuring(len(messages), psutil.Process(consumer.pid), redis_process(store), psutil.Process()) as costs:
+    watched = psutil.Process(consumer.pid), redis_process(store), broker_process(settings)
+    with measuring(len(messages), *watched) as costs:
         consumer.send_signal(signal.SIGCONT)
         eventually(lambda: all(store.offsets().get(partition, 0) >= end for partition, end in ends.items()), 900)
     return Cost(*costs)

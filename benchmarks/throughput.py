@@ -11,9 +11,11 @@ import psutil
 from benchmarks.real_logs import path_of
 from benchmarks.river_script import biased_mf
 from benchmarks.streams import (
+    BROKER,
     PARTITIONS,
     Cost,
     as_messages,
+    broker_process,
     consumers,
     drain,
     durable_model,
@@ -52,7 +54,8 @@ def replay(events):
     """The whole command, with reading, sorting and producing on the same two cores. Also the RMSE of every rating."""
     with durable_model(4, rolling_window=events) as settings, consumers(settings) as (consumer,):
         store = Store(settings, BULK_SECONDS)
-        with measuring(events, psutil.Process(consumer.pid), redis_process(store), psutil.Process()) as costs:
+        watched = psutil.Process(consumer.pid), redis_process(store), broker_process(settings)
+        with measuring(events, *watched) as costs:
             run("replay", path_of("ml-1m"), "--wait", settings=settings).check_returncode()
         figures = read_figures(store)
     assert figures[:2] == (events + 1, 0)
@@ -66,7 +69,7 @@ def obvious(messages):
         command = [sys.executable, "-m", "benchmarks.obvious_consumer", *map(str, arguments)]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as peer:
             peer.stdout.readline()
-            watched = psutil.Process(peer.pid), redis_process(Store(settings)), psutil.Process()
+            watched = psutil.Process(peer.pid), redis_process(Store(settings)), broker_process(settings)
             with measuring(len(messages), *watched) as costs:
                 print(file=peer.stdin, flush=True)
                 assert peer.stdout.readline() == "done\n"
@@ -87,6 +90,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=3, help="The fastest of this many counts, for each side.")
     runs = range(parser.parse_args().runs)
+    print(f"On {BROKER}.\n")
     print("| | Events/s | Ratio | Wall µs | Consumer µs | Redis µs | Broker µs | Consumers to fill Redis | RMSE |")
     print("|---" + "|--:" * 8 + "|")
     events = movielens()
