@@ -4,22 +4,35 @@ The contracts are typed dicts because pydantic validates those about twice as fa
 """
 
 from datetime import datetime
-from typing import Annotated, Literal, NotRequired, final
+from typing import Annotated, Any, Literal, NotRequired, final
 
-from pydantic import Field, GetPydanticSchema, StringConstraints, TypeAdapter, ValidationError, with_config
+from pydantic import (
+    Field,
+    GetPydanticSchema,
+    StringConstraints,
+    TypeAdapter,
+    ValidationError,
+    WithJsonSchema,
+    with_config,
+)
 from pydantic_core import CoreSchema, core_schema
 from typing_extensions import TypedDict
 
 from stream_rec import limits
 from stream_rec.errors import Rejected, describe
+from stream_rec.times import EXPIRY_MILLISECONDS_FROM, read_time, unmistakable
+
+
+def _union(expected: str, *choices: CoreSchema) -> CoreSchema:
+    """A union that fails with one plain message, not with one for each choice."""
+    failure: dict[str, Any] = {"custom_error_type": "invalid", "custom_error_message": f"must be {expected}"}
+    if len(choices) == 1:
+        return core_schema.custom_error_schema(choices[0], **failure)
+    return core_schema.union_schema(list(choices), mode="left_to_right", **failure)
 
 
 def _one_of(expected: str, *choices: CoreSchema) -> GetPydanticSchema:
-    """A union that fails with one plain message, not with one for each choice."""
-    schema = core_schema.union_schema(
-        list(choices), mode="left_to_right", custom_error_type="invalid", custom_error_message=f"must be {expected}"
-    )
-    return GetPydanticSchema(lambda _type, _handler: schema)
+    return GetPydanticSchema(lambda _type, _handler: _union(expected, *choices))
 
 
 def _number(low: float, high: float) -> tuple[CoreSchema, CoreSchema]:
@@ -42,15 +55,48 @@ Id = Annotated[
 ]
 """Ids are text: `str` of the value is the id, so 196 and "196" are one."""
 
+
+def _time(*choices: CoreSchema) -> GetPydanticSchema:
+    """The last choice gives None for an ambiguous date, since a union would hide any message of its own."""
+    known = _union("a time, such as ISO 8601 or epoch seconds or milliseconds", *choices)
+    unambiguous = core_schema.custom_error_schema(
+        core_schema.is_instance_schema((float, datetime)),
+        custom_error_type="invalid",
+        custom_error_message="the day and the month are ambiguous; write the year first, as in 2021-01-29",
+    )
+    return GetPydanticSchema(lambda _type, _handler: core_schema.chain_schema([known, unambiguous]))
+
+
+def _any_time(value: object) -> float | datetime | None:
+    seconds = read_time(value)
+    return None if seconds is None else unmistakable(seconds)
+
+
+def _any_expiry(value: object) -> float | datetime | None:
+    seconds = read_time(value, EXPIRY_MILLISECONDS_FROM)
+    return None if seconds is None else unmistakable(max(seconds, 0.0))
+
+
+def _text(pattern: str, meaning: CoreSchema) -> CoreSchema:
+    return core_schema.chain_schema([core_schema.str_schema(strict=True, pattern=pattern), meaning])
+
+
+_TIME_IN_JSON = WithJsonSchema({"anyOf": [{"type": "number", "minimum": 0}, {"type": "string"}]})
 Time = Annotated[
     float | datetime,
-    _one_of(
-        "ISO 8601, or epoch seconds or milliseconds",
-        *_number(0, 1e19),
-        core_schema.chain_schema([core_schema.str_schema(strict=True), core_schema.datetime_schema()]),
-        core_schema.datetime_schema(strict=True),
+    _time(
+        # The usual forms never leave pydantic's compiled code. The gaps hold 20210129 and 20210129190100.
+        core_schema.float_schema(strict=True, ge=2.1e7, lt=1.9e13),
+        _text(r"^[0-9]{4}-", core_schema.datetime_schema()),
+        _text(r"^[0-9]{9,13}(\.[0-9]+)?$", core_schema.float_schema()),
+        core_schema.float_schema(strict=True, ge=0, lt=1.9e7),
+        core_schema.float_schema(strict=True, ge=2.1e13, lt=1e20),
+        core_schema.no_info_plain_validator_function(_any_time),
     ),
+    _TIME_IN_JSON,
 ]
+"""Anything that a log's time column may hold. `epoch_seconds` gives the validated value's meaning."""
+Expiry = Annotated[float | datetime, _time(core_schema.no_info_plain_validator_function(_any_expiry)), _TIME_IN_JSON]
 Name = Annotated[str, StringConstraints(min_length=1, max_length=limits.ID_CHARACTERS)]
 Weight = Annotated[float, _between(-limits.WEIGHT, limits.WEIGHT)]
 
@@ -96,7 +142,7 @@ class ItemUpdate(TypedDict):
     title: NotRequired[Annotated[str, StringConstraints(max_length=limits.TITLE_CHARACTERS)] | None]
     categories: NotRequired[Annotated[list[Name], Field(max_length=limits.TAGS)]]
     available: NotRequired[bool]
-    expires_at: NotRequired[Time | None]
+    expires_at: NotRequired[Expiry | None]
 
 
 @with_config(extra="forbid")

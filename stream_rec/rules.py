@@ -2,7 +2,6 @@
 
 import math
 import re
-from datetime import UTC, datetime
 from functools import cached_property
 from typing import Annotated, Any, NamedTuple
 
@@ -12,6 +11,7 @@ from pydantic_settings import NoDecode
 from stream_rec import limits
 from stream_rec.errors import Rejected
 from stream_rec.events import Interaction, Name, Weight
+from stream_rec.times import epoch_seconds as epoch_seconds
 
 DEFAULT_WEIGHTS = {
     "rating": 1.0,
@@ -32,8 +32,6 @@ SYNONYMS = {
     "view": ("pv", "page_view"),
 }
 LONG_VIEW_SECONDS = 30
-MILLISECONDS_FROM = 1e11
-"""As seconds this is the year 5138, and as milliseconds 1973."""
 
 
 class EventType(NamedTuple):
@@ -45,13 +43,6 @@ class EventType(NamedTuple):
 
 Signal = tuple[str, float, float, float, float]
 """Type name, rating (NaN for none), weight, epoch seconds, and seconds for which the item is hidden."""
-
-
-def epoch_seconds(time: float | datetime) -> float:
-    """A time with no offset is UTC."""
-    if isinstance(time, datetime):
-        return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
-    return time / 1000 if time >= MILLISECONDS_FROM else time
 
 
 def _spelling(name: str) -> str:

@@ -19,6 +19,7 @@ from stream_rec.logs.files import name_of
 from stream_rec.logs.options import LogOptions
 from stream_rec.logs.tables import read_table
 from stream_rec.logs.times import TimeReader
+from stream_rec.times import EXPIRY_MILLISECONDS_FROM
 
 _TRUTH = dict.fromkeys(["true", "yes", "y", "t", "1"], True) | dict.fromkeys(["false", "no", "n", "f", "0"], False)
 _NO_CATEGORY = {"", "(no genres listed)", "\\N"}
@@ -43,7 +44,7 @@ class Catalog:
 def read_catalog(path: Path, options: LogOptions | None = None) -> Catalog:
     """Read and check every row. The path `-` is standard input."""
     options, name = options or LogOptions(), name_of(path)
-    bad_rows, times = BadRows(options.bad_rows, [path]), TimeReader(options.day_first)
+    bad_rows, times = BadRows(options.bad_rows, [path]), TimeReader(options.day_first, EXPIRY_MILLISECONDS_FROM)
     accepted, layout = [], []
     for block in read_table(path, options, CATALOG_ROLES):
         layout = [f"{name}: {block.layout}"]

@@ -1,6 +1,6 @@
 """From a log's text to typed events, by the rules that consumers apply to messages."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 import polars as pl
 
@@ -28,7 +28,8 @@ class EventParser:
     def __init__(self, rules: Rules, options: LogOptions) -> None:
         self.unknown_types: Counter[str] = Counter()
         self._rules = rules
-        self._times = TimeReader(options.day_first)
+        self._times = defaultdict[str, TimeReader](lambda: TimeReader(options.day_first))
+        """By file, since each has its own way to write times."""
         self._event_type = options.event_type
 
     def parse(self, block: Block, file: str) -> pl.DataFrame:
@@ -41,7 +42,7 @@ class EventParser:
             rows = rows.with_columns(timestamp=_with_time_of_day())
         rows = rows.with_columns(
             *(_numbers(rows[role], block.decimal_comma).alias(f"{role} value") for role in _NUMBER_RANGES),
-            time=self._times.seconds(rows["timestamp"], rows["line"], file),
+            time=self._times[file].seconds(rows["timestamp"], rows["line"], file),
         )
         checks = [*id_checks("user"), *id_checks("item"), *self._number_checks(rows), *self._type_checks(rows)]
         if "timestamp" in present:

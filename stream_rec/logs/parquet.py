@@ -14,7 +14,7 @@ from stream_rec.logs.block import Block, describe_columns
 from stream_rec.logs.columns import Roles
 from stream_rec.logs.files import Stream
 from stream_rec.logs.json_lines import as_text
-from stream_rec.logs.times import LATEST_SECONDS
+from stream_rec.times import LATEST_SECONDS, MILLISECONDS_FROM
 
 _BLOCK_ROWS = 500_000
 
@@ -51,9 +51,18 @@ def frame_blocks(table: pl.LazyFrame, name: str, roles: Roles) -> Iterator[Block
 
 def _as_text(column: pl.Series) -> pl.Series:
     if column.dtype in (pl.Datetime, pl.Date):
-        return (column.dt.epoch("us") / 1e6).clip(upper_bound=LATEST_SECONDS).cast(pl.String)
+        return _times_as_text(column.dt.epoch("us"))
     if column.dtype.is_float():
         return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     if column.dtype.is_nested():
         return pl.Series(column.name, map(as_text, column.to_list()), pl.String)
     return column.cast(pl.String)
+
+
+def _times_as_text(microseconds: pl.Series) -> pl.Series:
+    """Epoch seconds are quickest, but small ones would pass for a spreadsheet's days, and large for milliseconds."""
+    seconds = microseconds / 1e6
+    if seconds.is_between(1e8, MILLISECONDS_FROM, closed="left").all():
+        return seconds.cast(pl.String)
+    times = microseconds.clip(upper_bound=int(LATEST_SECONDS) * 10**6).cast(pl.Datetime("us"))
+    return times.dt.to_string("%Y-%m-%d %H:%M:%S%.6f")

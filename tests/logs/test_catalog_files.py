@@ -1,13 +1,15 @@
 import io
-from datetime import date
+from datetime import UTC, date, datetime
 
 import polars as pl
 import pytest
+from pydantic_core import to_json
 
 from stream_rec.errors import StreamRecError
+from stream_rec.events import decode
 from stream_rec.logs.catalog import read_catalog
 from stream_rec.logs.options import LogOptions
-from stream_rec.rules import epoch_seconds
+from stream_rec.times import epoch_seconds
 
 ITEMS = [
     {"item_id": "01", "title": '"Quoted", and Long (1995)', "categories": ["Children's", "Comedy"]},
@@ -44,7 +46,8 @@ def test_the_end_of_time_stays_in_the_future(write):
     file = io.BytesIO()
     pl.DataFrame({"id": [1], "expires_at": [date.max]}).write_parquet(file)
     (item,) = read_catalog(write(file.getvalue()))
-    assert epoch_seconds(item["expires_at"]) > 1e10
+    received = decode(to_json({"command": "put_item", "item": item}))["item"]
+    assert epoch_seconds(received["expires_at"]) == datetime(9999, 12, 31, tzinfo=UTC).timestamp()
 
 
 @pytest.mark.parametrize(
