@@ -19,6 +19,8 @@ BODY_BRACKETS = 200_000
 BODY_SECONDS = 30.0
 HEAD_BYTES = 64 * 1024
 """A request's address and headers together."""
+HEAD_SECONDS = 10.0
+"""How long a connection may take to send them, from its opening or its last answer."""
 CONNECTIONS = 4_096
 PAGED_ITEMS = 1_000
 """How many items a cursor remembers, and so how far a list can be paged."""

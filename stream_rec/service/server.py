@@ -6,11 +6,10 @@ from contextlib import closing, suppress
 
 import uvicorn
 from prometheus_client import CollectorRegistry
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from stream_rec import limits
 from stream_rec.errors import StreamRecError
 from stream_rec.service.access import Access
+from stream_rec.service.connections import bounded_connections, connection_limit
 from stream_rec.settings import Settings
 from stream_rec.store.connection import Store
 
@@ -34,14 +33,13 @@ def run(settings: Settings, registry: CollectorRegistry | None = None) -> None:
 
         config = uvicorn.Config(
             create_app(settings, registry, stop),
-            http=_BoundedHeads,
             ws="none",
             log_config=None,
             access_log=False,  # Addresses hold users' ids.
             proxy_headers=False,
             server_header=False,
-            limit_concurrency=limits.CONNECTIONS,
             timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+            **bounded_connections(connection_limit()),
         )
         server = uvicorn.Server(config)
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
@@ -71,23 +69,3 @@ def listen(settings: Settings) -> socket.socket:
         raise StreamRecError(
             f"Cannot listen on {settings.host}:{settings.port} ({cause}). Choose another --port or --host."
         ) from None
-
-
-class _BoundedHeads(HttpToolsProtocol):
-    """Uvicorn's fast parser would keep an endless address or header in memory."""
-
-    _head_bytes = 0
-
-    def data_received(self, data: bytes) -> None:
-        self._head_bytes += len(data)
-        super().data_received(data)
-        if self._head_bytes > limits.HEAD_BYTES and not self.transport.is_closing():
-            self.send_400_response(f"The address and headers are over the limit of {limits.HEAD_BYTES:,} bytes.")
-
-    def on_body(self, body: bytes) -> None:
-        self._head_bytes = 0
-        super().on_body(body)
-
-    def on_message_complete(self) -> None:
-        self._head_bytes = 0
-        super().on_message_complete()
