@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
-from stream_rec.errors import StreamRecError
+from stream_rec.errors import StreamRecError, Unavailable
 from stream_rec.events import PutItem
 from stream_rec.local import shop
 from stream_rec.local.serving import learning
@@ -61,7 +61,12 @@ def feed_generated_shop(settings: Settings, stop: threading.Event) -> None:
 
 
 def _feed(feed: Feed, settings: Settings, stop: threading.Event) -> None:
-    try:
-        feed(settings, stop)
-    except StreamRecError as error:
-        log.error("The demo's stream has stopped. %s", error)
+    while not stop.is_set():
+        try:
+            feed(settings, stop)
+            return
+        except Unavailable:  # Redis is starting again. A replay goes on from what was learned.
+            stop.wait(1)
+        except StreamRecError as error:
+            log.error("The demo's stream has stopped. %s", error)
+            return

@@ -3,7 +3,9 @@
 import asyncio
 import fcntl
 import logging
+import re
 import shutil
+import signal
 import subprocess
 import tempfile
 import time
@@ -56,33 +58,54 @@ class RedisServer:
 
     def __init__(self, folder: Path, options: Sequence[str] = ()) -> None:
         folder.mkdir(parents=True, exist_ok=True)
+        self._folder = folder
         self._socket_note = folder / "socket-path"
         self._log = folder / "redis.log"
         program = find_redis_server()
+        # Not in the data folder, whose path may be too long for a socket.
+        self._socket = Path(tempfile.mkdtemp(prefix="stream-rec-")) / "redis.sock"
+        self.url = f"unix://{self._socket}"
+        self._command = [str(program), "--port", "0", "--unixsocket", str(self._socket), "--unixsocketperm", "600"]
+        self._command += ["--save", "", "--appendonly", "yes", "--appendfsync", "always"]
+        self._command += ["--logfile", self._log.name, *options]
+        try:
+            self.start()
+        except BaseException:
+            shutil.rmtree(self._socket.parent, ignore_errors=True)
+            raise
+
+    def start(self) -> None:
+        """Block until Redis has loaded its data. If it has died, this starts it again at the same address."""
         # Redis inherits this lock, so it is held for just as long as a Redis uses the folder.
-        with (folder / "redis.lock").open("w") as lock:
+        with (self._folder / "redis.lock").open("w") as lock:
             self._stop_leftover(lock)
-            # Not in the data folder, whose path may be too long for a socket.
-            self._socket = Path(tempfile.mkdtemp(prefix="stream-rec-")) / "redis.sock"
             self._socket_note.write_text(str(self._socket))
-            arguments = ["--port", "0", "--unixsocket", str(self._socket), "--unixsocketperm", "600", "--save", ""]
-            arguments += ["--appendonly", "yes", "--appendfsync", "always", "--logfile", self._log.name, *options]
             # A session of its own, so that Ctrl-C leaves it up until the consumer has finished its batch.
             self.process = subprocess.Popen(
-                [program, *arguments],
-                cwd=folder,
+                self._command,
+                cwd=self._folder,
                 pass_fds=[lock.fileno()],
                 start_new_session=True,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
             )
-        self.url = f"unix://{self._socket}"
         try:
             self._wait_until_loaded()
         except BaseException:
-            self.close()
+            self.process.terminate()
+            self.process.wait()
             raise
+
+    def cause_of_exit(self) -> str:
+        code = self.process.returncode
+        if code < 0:
+            hint = ", as when memory runs out" if -code == signal.SIGKILL else ""
+            return f"It was ended by signal {-code}{hint}. Its log is {self._log}"
+        with suppress(OSError, IndexError):
+            last_warning = re.findall(r" # (.+)", self._log.read_text(errors="replace"))[-1]
+            return f"The last warning in {self._log} is: {last_warning}"
+        return f"It exited with status {code}. Its log is {self._log}"
 
     def close(self) -> None:
         self.process.terminate()
@@ -96,7 +119,7 @@ class RedisServer:
                     client.ping()
                     return
                 time.sleep(0.005)
-        raise StreamRecError(f"Redis stopped at its start. The cause is in {self._log}")
+        raise StreamRecError(f"Redis stopped at its start. {self.cause_of_exit()}")
 
     def _stop_leftover(self, lock: IO[str]) -> None:
         """A crash leaves our Redis running. Stop it cleanly, so that the new one finds all its data."""

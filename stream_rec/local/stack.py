@@ -1,12 +1,14 @@
 """Redis, the embedded broker and a consumer, living as long as a `with` block and keeping their state in a folder."""
 
 import json
+import logging
 import os
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -19,10 +21,14 @@ from stream_rec.local.redis_server import RedisServer
 from stream_rec.settings import STACK_FILE, Settings, join_local_stack
 from stream_rec.store.connection import Store
 
+log = logging.getLogger(__name__)
+
 Need = Literal["read", "store", "learn"]
 """What a command does with a model: reads one that exists, stores one, or sends it messages to learn."""
 
 _START_SECONDS = 30
+_WATCH_SECONDS = 0.1
+_RESTARTS_A_MINUTE = 3
 
 
 class FolderInUse(StreamRecError):
@@ -44,13 +50,14 @@ def servers(settings: Settings, wait_seconds: float) -> Iterator[Settings]:
             raise StreamRecError(f"Cannot use {folder} as the data folder: {error.strerror}") from None
         (folder / STACK_FILE).unlink(missing_ok=True)
         redis = running.enter_context(closing(RedisServer(folder / "redis")))
+        running.enter_context(_in_thread("redis", partial(_keep_running, redis)))
         broker = running.enter_context(closing(Broker()))
         for topic in (*settings.topics, settings.dead_letter_topic):
             broker.create_topic(topic)
         shared = {"topics", "dead_letter_topic", "key_prefix"}
         addresses = settings.model_dump(include=shared) | {"kafka": broker.address, "redis": redis.url}
         _publish(folder / STACK_FILE, addresses)
-        running.callback((folder / STACK_FILE).unlink)
+        running.callback((folder / STACK_FILE).unlink, missing_ok=True)
         settings = join_local_stack(settings)
         with closing(Store(settings)) as store, store.client() as client:
             client.delete(store.keys.offsets)  # They belonged to the last life of the broker.
@@ -63,26 +70,57 @@ def consuming(settings: Settings, registry: CollectorRegistry) -> Iterator[None]
     from consumers.consumer import EventConsumer  # Loads Numba, which `servers` alone does not need.
 
     consumer = EventConsumer(settings, registry)
+
+    def run(stop: threading.Event) -> None:
+        try:
+            consumer.run(stop)
+        finally:
+            consumer.ready.set()
+
+    with _in_thread("consumer", run):
+        consumer.ready.wait()
+        yield
+
+
+@contextmanager
+def _in_thread(name: str, work: Callable[[threading.Event], None]) -> Iterator[None]:
+    """Run `work` until the block ends and sets its event. If it fails, the process stops with its error."""
     stop, failures = threading.Event(), list[Exception]()
 
     def run() -> None:
         try:
-            consumer.run(stop)
+            work(stop)
         except Exception as failure:
             failures.append(failure)
-            consumer.ready.set()
-            os.kill(os.getpid(), signal.SIGINT)
+            if not stop.is_set():
+                os.kill(os.getpid(), signal.SIGINT)
 
-    thread = threading.Thread(target=run, name="consumer")
+    thread = threading.Thread(target=run, name=name)
     thread.start()
     try:
-        consumer.ready.wait()
         yield
     finally:
         stop.set()
         thread.join()
         if failures:
             raise failures[0] from None
+
+
+def _keep_running(redis: RedisServer, stop: threading.Event) -> None:
+    """Start Redis again when it dies. It had synced every commit, so nothing is lost."""
+    deaths: list[float] = []
+    while not stop.wait(_WATCH_SECONDS):
+        if redis.process.poll() is None:
+            continue
+        now = time.monotonic()
+        deaths = [*(death for death in deaths if now - death < 60), now]
+        if len(deaths) > _RESTARTS_A_MINUTE:
+            raise StreamRecError(f"Redis stopped {len(deaths)} times in a minute. {redis.cause_of_exit()}")
+        log.warning("Redis stopped, so we are starting it again. %s", redis.cause_of_exit())
+        try:
+            redis.start()
+        except OSError as error:
+            raise StreamRecError(f"Redis stopped, and cannot start again: {error}") from None
 
 
 @contextmanager

@@ -5,11 +5,18 @@ import os
 import re
 import subprocess
 import sys
+import time
+from itertools import islice
 from pathlib import Path
 
+import numpy as np
+import psutil
 import pytest
 
+from stream_rec.local import shop
+from stream_rec.rules import Rules
 from tests.harness import environment, eventually, free_port, ready, run, running
+from tests.model.making import START, events, hit_rate, leading_up_to, trained
 from tests.programs import program
 
 ROOT = Path(__file__).parents[2]
@@ -29,7 +36,7 @@ def test_the_readmes_curls_and_producer():
         assert "generated" in said
         assert f"http://127.0.0.1:{port}/" in said
         figures = eventually(lambda: (now := client.get("/v1/status").json())["events_learned"] > 3_000 and now)
-        assert figures["rolling_hit_rate"] > 1.5 * figures["rolling_trending_hit_rate"]
+        assert figures["rolling_hit_rate"] is not None
 
         lines = block("curl").replace(":8000", f":{port}").splitlines()
         before, _, after = (json.loads(subprocess.check_output(line, shell=True)) for line in lines)
@@ -40,6 +47,27 @@ def test_the_readmes_curls_and_producer():
         subprocess.run([sys.executable, "-c", block("Producer").replace("127.0.0.1:PORT", broker)], check=True)
         eventually(lambda: "classic-telescope" in client.get("/v1/users?user_id=me").text)
     assert (demo.returncode, folder.exists()) == (0, False)
+
+
+def test_the_generated_shop_has_tastes_that_the_model_finds():
+    """Every event is ranked. A running demo ranks a sample, which depends on chance and on timing."""
+    shown = list(islice(shop.events(), 3_000))
+    users, items = (
+        np.unique([event[name] for event in shown], return_inverse=True)[1] for name in ("user_id", "item_id")
+    )
+    _, ratings, weights, *_ = zip(*(Rules().interpret(event, time.time()) for event in shown), strict=True)
+    stream = events(users, items, ratings, weights, leading_up_to(START, len(shown), 0.001))
+    outcome = trained().learn(stream, np.ones(len(shown), bool))
+    assert hit_rate(outcome.ranks) > 1.9 * hit_rate(outcome.trending_ranks)
+
+
+def test_the_demo_goes_on_after_its_redis_dies():
+    port = free_port()
+    with running("demo", "--port", port) as demo, ready(demo, port) as client:
+        before = eventually(lambda: client.get("/v1/status").json()["events_learned"])
+        (redis,) = psutil.Process(demo.pid).children()
+        redis.kill()
+        eventually(lambda: client.get("/v1/status").json().get("events_learned", 0) > before + 2_000, 60)
 
 
 def test_the_readmes_commands_for_your_own_data(tmp_path):

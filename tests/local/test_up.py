@@ -1,9 +1,10 @@
 """`stream-rec up`, and the commands that take its data folder."""
 
 import json
+import subprocess
 import threading
 from contextlib import contextmanager, suppress
-from itertools import count
+from itertools import count, takewhile
 
 import httpx
 import psutil
@@ -13,9 +14,9 @@ from tests.harness import eventually, free_port, ready, run, running
 
 
 @contextmanager
-def up(folder):
+def up(folder, **options):
     port = free_port()
-    with running("up", "--data-dir", folder, "--port", port) as process, ready(process, port) as client:
+    with running("up", "--data-dir", folder, "--port", port, **options) as process, ready(process, port) as client:
         yield process, client
 
 
@@ -80,6 +81,51 @@ def test_every_acknowledged_event_survives_a_kill_of_the_stack_and_its_redis(fol
     assert len(stored) <= len(acknowledged) + 1
 
 
+def test_a_redis_that_dies_is_started_again_with_every_acknowledged_event(folder):
+    acknowledged, stop = [], threading.Event()
+
+    def write(client):
+        for number in takewhile(lambda _: not stop.is_set(), count()):
+            if client.post("/v1/events", json={"user_id": "u", "item_id": number, "type": "click"}).is_success:
+                acknowledged.append(str(number))
+
+    with up(folder) as (process, client):
+        writer = threading.Thread(target=write, args=[client])
+        writer.start()
+        try:
+            for end in (psutil.Process.kill, psutil.Process.terminate, None):
+                eventually(lambda before=len(acknowledged): len(acknowledged) > before + 30, 30)  # noqa: B008
+                (redis,) = psutil.Process(process.pid).children()
+                if end:
+                    end(redis)
+        finally:
+            stop.set()
+            writer.join()
+        history = client.get("/v1/users", params={"user_id": "u"}).json()["history"]
+        assert {entry["item_id"] for entry in history}.issuperset(acknowledged)
+        assert status(folder)["events_learned"] == len(history)
+    assert (process.returncode, redis.is_running()) == (0, False)
+
+
+@pytest.mark.parametrize(("damaged", "cause"), [(True, "append only file"), (False, "4 times in a minute")])
+def test_a_redis_that_cannot_be_kept_running_ends_the_stack_with_the_cause(folder, damaged, cause):
+    def killed_or_ended():
+        with suppress(psutil.NoSuchProcess):
+            if client.get("/readyz").is_success:
+                psutil.Process(process.pid).children()[0].kill()
+        return process.poll() is not None
+
+    with up(folder, stderr=subprocess.PIPE) as (process, client):
+        if damaged:
+            with next(folder.glob("redis/appendonlydir/*.incr.aof")).open("r+b") as log:
+                log.write(b"damage")
+        with suppress(httpx.TransportError):
+            eventually(killed_or_ended, 30)
+        last_line = process.communicate(timeout=30)[1].splitlines()[-1]
+    assert (process.returncode, last_line.startswith("stream-rec: Redis stopped")) == (1, True)
+    assert cause in last_line
+
+
 def test_a_restore_goes_back_but_keeps_erasures(folder, tmp_path):
     def click(user):
         client.post("/v1/events", json={"user_id": user, "item_id": "i", "type": "click"}).raise_for_status()
@@ -98,6 +144,10 @@ def test_a_restore_goes_back_but_keeps_erasures(folder, tmp_path):
         assert [known(user) for user in ("kept", "erased", "later", "after")] == [True, False, False, True]
         assert run("restore", folder / "before-restore.backup", "--data-dir", folder).returncode == 0
         assert [known(user) for user in ("erased", "later")] == [False, True]
+        # That undo can be undone too.
+        assert not known("after")
+        assert run("restore", folder / "before-restore.backup", "--data-dir", folder).returncode == 0
+        assert [known(user) for user in ("later", "after")] == [False, True]
 
 
 def test_all_of_movielens_1m_goes_through_the_broker(folder, real_logs):
