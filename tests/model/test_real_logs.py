@@ -20,14 +20,18 @@ def alone(stream):
 
 
 def assert_near(stream, outcome, alone, in_rmse, in_hit_rate):
+    """Each bound is the measured loss, plus about 0.0003 in RMSE and half a percent of the hit rate."""
     assert rmse(stream, outcome.predicted) < rmse(stream, alone.predicted) + in_rmse
     assert hit_rate(outcome.ranks) > hit_rate(alone.ranks) * (1 - in_hit_rate)
 
 
-@pytest.mark.parametrize(("consumers", "commit_every"), [(2, 3_000), (4, 2_000), (8, 1_000)])
-def test_several_consumers(stream, alone, consumers, commit_every):
+@pytest.mark.parametrize(
+    ("consumers", "commit_every", "in_rmse", "in_hit_rate"),
+    [(2, 3_000, 0.0014, 0.016), (4, 2_000, 0.0022, 0.019), (8, 1_000, 0.0027, 0.036)],
+)
+def test_several_consumers(stream, alone, consumers, commit_every, in_rmse, in_hit_rate):
     group = Group(consumers, stream.items.max() + 1)
-    assert_near(stream, group.learn(stream, commit_every, later_part(stream)), alone, 0.005, 0.05)
+    assert_near(stream, group.learn(stream, commit_every, later_part(stream)), alone, in_rmse, in_hit_rate)
     assert (group.store.items["events"] == np.bincount(stream.items)).all()
 
 
@@ -38,7 +42,7 @@ def test_a_restart_halfway(stream, alone):
     after.rebase_shared(before.shared)
     after.load_users(np.arange(len(before.users)), before.users, *before.histories())
     second = after.learn(part(stream, slice(half, None)), ranked[half:])
-    assert_near(stream, Outcome(*map(np.concatenate, zip(first, second, strict=True))), alone, 0.0001, 0.02)
+    assert_near(stream, Outcome(*map(np.concatenate, zip(first, second, strict=True))), alone, 0.0001, 0.003)
 
 
 def test_a_backlog_that_comes_in_long_runs_of_one_partition(stream, alone):
@@ -48,9 +52,9 @@ def test_a_backlog_that_comes_in_long_runs_of_one_partition(stream, alone):
     order = np.lexsort((partition, place // 10_000))
     shuffled = part(stream, order)
     outcome = trained().learn(shuffled, later_part(stream)[order])
-    assert_near(stream, Outcome(*(column[order.argsort()] for column in outcome)), alone, 0.002, 0.05)
+    assert_near(stream, Outcome(*(column[order.argsort()] for column in outcome)), alone, 0.0001, 0.018)
 
 
 def test_a_backfill_after_one_live_event(stream, alone):
     outcome = trained(events(7_000, 0, times=START)).learn(stream, later_part(stream))
-    assert_near(stream, outcome, alone, 0.002, 0.15)
+    assert_near(stream, outcome, alone, 0.0003, 0.141)
