@@ -92,6 +92,39 @@ def test_a_user_who_cannot_commit_atomically_is_refused_at_the_start(new_redis, 
         Store(Settings(redis=f"redis://app:hunter2@127.0.0.1:{port}")).check_server()
 
 
+ACL_RULE = (
+    "+@string +@hash +@list +@sortedset +@stream +@transaction +eval +evalsha "
+    "+del +unlink +exists +rename +type +scan +info +ping +echo"
+)
+
+
+def test_the_least_acl_rule_is_enough_for_every_command(settings, new_redis, resources, tmp_path):
+    port, admin = new_redis()
+    admin.execute_command("ACL SETUSER", "app", "on", ">secret", f"~{settings.key_prefix}:*", *ACL_RULE.split())
+    settings, port = changed(settings, redis=f"redis://app:secret@127.0.0.1:{port}", idle_user_days=1e4), free_port()
+    (tmp_path / "log.csv").write_text("".join(f"{n % 7},{n % 11},{1 + n % 5},{1_700_000_000 + n}\n" for n in range(70)))
+    resources.enter_context(consuming(settings))
+    send(settings, [value for _, value in islice(messages(0), 1_000)])
+    commands = [
+        ("replay", tmp_path / "log.csv", "--wait"),
+        ("status",),
+        ("backup", tmp_path / "backup"),
+        ("restore", tmp_path / "backup"),
+        ("export", tmp_path / "export"),
+        ("dead-letters", "--resend"),
+        ("fit", tmp_path / "log.csv", "--overwrite"),
+    ]
+    for command in commands:
+        result = run(*command, settings=settings)
+        assert result.returncode == 0, result.stderr
+    with running("serve", "--port", port, settings=settings) as service, ready(service, port) as client:
+        for route in ("recommendations", "predict", "users", "similar-users", "status"):
+            client.get(f"/v1/{route}", params={"user_id": 1, "item_id": 1}).raise_for_status()
+        client.delete("/v1/users", params={"user_id": 1, "wait": True}).raise_for_status()
+    # The library tells Redis its own name if it may, and does without if not.
+    assert {entry["object"] for entry in admin.acl_log()} <= {"client|setinfo"}
+
+
 def test_sentinels_users_and_passwords_are_used_and_never_shown(new_redis, resources, tmp_path):
     (master, admin), port = new_redis(), free_port()
     admin.config_set("requirepass", "hunter1")
