@@ -29,6 +29,19 @@ class EventBatch(NamedTuple):
     """How long the event keeps its item out of the user's lists; inf is for good."""
 
 
+class EventDetails(NamedTuple):
+    """Two more columns, for events that were stored before or that came from the topic. See `STORED_EVENT`."""
+
+    counts: NDArray[np.uint32]
+    leads: NDArray[np.uint16]
+
+
+def from_stored(users: Indices, events: Records) -> tuple[EventBatch, EventDetails]:
+    """Records of `STORED_EVENT`, and whose each is, as the learner takes them."""
+    batch = EventBatch(users, *(events[name] for name in ("item", "rating", "weight", "time", "hide_seconds")))
+    return batch, EventDetails(events["count"].copy(), events["lead"].copy())
+
+
 class Outcome(NamedTuple):
     """What the model said of each event before it learned that event."""
 

@@ -3,7 +3,7 @@
 import math
 
 from stream_rec.model.compiling import step
-from stream_rec.model.history import Arena
+from stream_rec.model.history import Arena, item_count
 from stream_rec.model.parts import Event
 from stream_rec.model.rows import Items, Record, Users
 from stream_rec.model.vectors import add_scaled, clear, clip
@@ -21,13 +21,13 @@ def refresh_implicit_sum(users: Users, items: Items, arena: Arena, user_index: i
     """Other users move y, so s is summed afresh once a quarter as many events as it has terms have passed."""
     user, block = users.head[user_index], arena.blocks[user_index]
     user.stale_events += 1
-    if 4 * user.stale_events < block.length:
+    if 4 * user.stale_events < item_count(block):
         return
     clear(users.implicit_sum[user_index])
     norm = 0.0
     for place in range(block.start, block.start + block.length):
         entry = arena.entries[place]
-        if entry.item < len(items.head):
+        if 0 <= entry.item < len(items.head):
             weight = influence(entry.weight)
             add_scaled(users.implicit_sum[user_index], weight, items.implicit[entry.item])
             norm += weight * weight
@@ -35,14 +35,18 @@ def refresh_implicit_sum(users: Users, items: Items, arena: Arena, user_index: i
 
 
 @step
-def add_weight(users: Users, items: Items, event: Event, entry: Record, weight: float, rerated: bool) -> None:
-    """A repeat adds less and less. Feedback of the other sign starts again, unless it is older."""
-    old = entry.weight
-    if old * weight > 0 and not rerated:
-        entry.weight = math.copysign(max(abs(old), abs(weight)) + min(abs(old), abs(weight)) / entry.count**1.5, old)
-    elif old == 0 or (old * weight < 0 and event.time >= entry.time):
-        entry.weight = weight
-    before, after = influence(old), influence(entry.weight)
+def combined_weight(old: float, new: float, count: int, rerated: bool, is_latest: bool) -> float:
+    """After an item's `count`-th event. A repeat adds less and less. Feedback of the other sign starts again."""
+    if old * new > 0 and not rerated:
+        return math.copysign(max(abs(old), abs(new)) + min(abs(old), abs(new)) / count**1.5, old)
+    return new if old == 0 or (old * new < 0 and is_latest) else old
+
+
+@step
+def set_weight(users: Users, items: Items, event: Event, entry: Record, weight: float) -> None:
+    before = influence(entry.weight)
+    entry.weight = weight
+    after = influence(entry.weight)
     add_scaled(users.implicit_sum[event.user], after - before, items.implicit[event.item])
     users.head[event.user].implicit_norm += after * after - before * before
 

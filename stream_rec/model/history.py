@@ -2,6 +2,8 @@
 
 All histories share one arena. A user has a block of it, whose size is a power of two, and a chained hash table
 beside it. Entries are only appended, so that few of the stored pages change with an event.
+
+The entries of the user's event log (see event_log.py) lie among the others. Their item number is inverted (~item).
 """
 
 from typing import NamedTuple
@@ -11,12 +13,12 @@ from numpy.typing import NDArray
 
 from stream_rec.model.batch import Indices, Records
 from stream_rec.model.compiling import kernel, step
-from stream_rec.model.rows import ENTRY, NONE, Record, as_bytes
+from stream_rec.model.rows import ENTRY, NONE, STORED_EVENT, Record, as_bytes
 
 PAGE_ENTRIES = 64
 
 _BLOCK = np.dtype(
-    [("start", "i8"), ("size", "i4"), ("length", "i4"), ("buckets", "i4"), ("stored_length", "i4"), ("incoming", "i4")],
+    [("start", "i8"), *((name, "i4") for name in ("size", "length", "logged", "buckets", "stored_length", "incoming"))],
     align=True,
 )
 _LINK = np.dtype([("first", "i4"), ("next", "i4"), ("signature", "u4"), ("page_changed", "?")], align=True)
@@ -28,8 +30,10 @@ class Arena(NamedTuple):
     blocks: Records
     entries: Records
     links: Records
+    used: NDArray[np.int64]
+    """One number: where the free part of the arena starts."""
     limit: int
-    """The length at which a history must be cut back."""
+    """The number of items at which a history must be cut back."""
 
 
 @step
@@ -49,15 +53,30 @@ def may_hold(arena: Arena, block: Record, item: int) -> bool:
 
 
 @step
-def find(arena: Arena, user: int, item: int) -> int:
-    """The entry's place in the arena, or NONE."""
-    block = arena.blocks[user]
-    place = arena.links[_bucket(block, item)].first if block.length else NONE
+def _search(arena: Arena, block: Record, place: int, item: int) -> int:
     while place != NONE:
         if arena.entries[block.start + place].item == item:
             return int(block.start + place)
         place = arena.links[block.start + place].next
     return NONE
+
+
+@step
+def find(arena: Arena, user: int, item: int) -> int:
+    """The place in the arena of the last entry with this item number, or NONE."""
+    block = arena.blocks[user]
+    return _search(arena, block, arena.links[_bucket(block, item)].first if block.length else NONE, item)
+
+
+@step
+def find_previous(arena: Arena, user: int, place: int) -> int:
+    """The place of the entry before this one that has the same item number, or NONE."""
+    return _search(arena, arena.blocks[user], arena.links[place].next, arena.entries[place].item)
+
+
+@step
+def item_count(block: Record) -> int:
+    return int(block.length - block.logged)
 
 
 @step
@@ -67,16 +86,18 @@ def _link(arena: Arena, block: Record, place: int) -> None:
     bucket.signature |= _bit(item)
     arena.links[block.start + place].next = bucket.first
     bucket.first = place
+    block.logged += item < 0
 
 
 @step
-def _index(arena: Arena, block: Record) -> None:
+def reindex(arena: Arena, block: Record) -> None:
     """The table's size follows from the history's length alone, so `may_hold` answers alike in every process."""
     block.buckets = min(block.length, 1)
     while block.buckets < block.length:
         block.buckets *= 2
     for link in arena.links[block.start : block.start + block.buckets]:
         link.first, link.signature = NONE, 0
+    block.logged = 0
     for place in range(block.length):
         _link(arena, block, place)
 
@@ -90,7 +111,7 @@ def append(arena: Arena, user: int, item: int, time: float) -> int:
     entry.rating, entry.weight, entry.hide_seconds = np.nan, 0.0, 0.0
     block.length += 1
     if block.length > block.buckets:
-        _index(arena, block)
+        reindex(arena, block)
     else:
         _link(arena, block, block.length - 1)
     return int(block.start + block.length - 1)
@@ -105,15 +126,31 @@ def mark_changed(arena: Arena, user: int, place: int) -> None:
 @kernel
 def _index_all(arena: Arena, users: Indices) -> None:
     for user in users:
-        _index(arena, arena.blocks[user])
+        reindex(arena, arena.blocks[user])
+
+
+@step
+def grow_block(arena: Arena, block: Record, wanted: int) -> int:
+    """Move a block that cannot hold `wanted` entries to the arena's free part. Returns the room that was lacking."""
+    if wanted <= block.size:
+        return 0
+    size, start = 2, arena.used[0]
+    while size < wanted:
+        size *= 2
+    if start + size > len(arena.entries):
+        return size
+    for place in range(block.length):
+        arena.entries[start + place] = arena.entries[block.start + place]
+        arena.links[start + place].page_changed = arena.links[block.start + place].page_changed
+    block.start, block.size = start, size
+    arena.used[0] += size
+    reindex(arena, block)
+    return 0
 
 
 @kernel
-def _grow_blocks(arena: Arena, users: Indices, counts: Indices, used: int) -> tuple[int, int]:
-    """Move the blocks that cannot take `counts` more entries to the arena's end.
-
-    Returns the new end, and the room that was lacking for the blocks that could not move.
-    """
+def _grow_blocks(arena: Arena, users: Indices, counts: Indices) -> int:
+    """Let each user's block take `counts` more entries. Returns the room that was lacking."""
     for at in range(len(users)):
         arena.blocks[users[at]].incoming += counts[at]
     lacking = 0
@@ -121,21 +158,8 @@ def _grow_blocks(arena: Arena, users: Indices, counts: Indices, used: int) -> tu
         block = arena.blocks[user]
         wanted = min(block.length + block.incoming, max(arena.limit, block.incoming if not block.length else 0))
         block.incoming = 0
-        if wanted <= block.size:
-            continue
-        size = 2
-        while size < wanted:
-            size *= 2
-        if used + size > len(arena.entries):
-            lacking += size
-            continue
-        for place in range(block.length):
-            arena.entries[used + place] = arena.entries[block.start + place]
-            arena.links[used + place].page_changed = arena.links[block.start + place].page_changed
-        block.start, block.size = used, size
-        used += size
-        _index(arena, block)
-    return used, lacking
+        lacking += grow_block(arena, block, wanted)
+    return lacking
 
 
 def _runs(starts: Records, lengths: Records) -> NDArray[np.int64]:
@@ -150,27 +174,60 @@ def extended(array: Records, length: int) -> Records:
     return longer
 
 
+def item_entries(entries: Records) -> Records:
+    """A stored history without its event log."""
+    return entries.compress(entries["item"] >= 0)
+
+
+def events_in(entries: Records, lengths: Indices) -> tuple[Indices, Records]:
+    """The events behind stored histories that are given end to end: whose each is, and records of `STORED_EVENT`."""
+    owners, events = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths), entries.copy().view(STORED_EVENT)
+    logged = events["item"] < 0
+    events["item"][logged] = ~events["item"][logged]
+    events["lead"][~logged] = 0
+    if not logged.any():
+        return owners, events
+    pairs = owners.astype(np.int64) << 32 | events["item"]
+    kept = logged | np.isin(pairs, pairs[logged], invert=True)
+    return owners[kept], events.compress(kept)
+
+
 class Histories:
     def __init__(self, keep: int) -> None:
         self._keep = keep
-        self._used = 0
-        self.arena = Arena(np.zeros(0, _BLOCK), np.zeros(0, ENTRY), np.zeros(0, _LINK), keep + keep // 4)
+        blocks, entries, links = (np.zeros(0, kind) for kind in (_BLOCK, ENTRY, _LINK))
+        self.arena = Arena(blocks, entries, links, np.zeros(1, np.int64), keep + keep // 4)
 
     @property
     def bytes_used(self) -> int:
-        return self._used * (ENTRY.itemsize + _LINK.itemsize) + self.arena.blocks.nbytes
+        return int(self.arena.used[0]) * (ENTRY.itemsize + _LINK.itemsize) + self.arena.blocks.nbytes
 
     def reserve(self, users: int) -> None:
         self.arena = self.arena._replace(blocks=extended(self.arena.blocks, users))
 
     def make_room(self, users: Indices, counts: Indices) -> None:
         """Let each user take that many more entries, up to the limit. A user may be named more than once."""
-        self._used, lacking = _grow_blocks(self.arena, users, counts, self._used)
-        if lacking:
-            size = max(2 * len(self.arena.entries), self._used + 2 * lacking)
-            entries, links = (extended(array[: self._used], size) for array in (self.arena.entries, self.arena.links))
-            self.arena = self.arena._replace(entries=entries, links=links)
+        if lacking := _grow_blocks(self.arena, users, counts):
+            self._enlarge(lacking)
             self.make_room(users, counts)
+
+    def unblock(self, user: int) -> bool:
+        """Make room for a user at whose event the learner stopped. Returns whether their history was cut back."""
+        block = self.arena.blocks[user]
+        if block["length"] - block["logged"] < self.arena.limit:
+            self._enlarge(2 * int(block["size"]))
+            return False
+        entries = self.of(user)
+        items = item_entries(entries)
+        latest = items["item"][np.argsort(items["time"], kind="stable")[-self._keep :]]
+        self.replace(user, entries[np.isin(entries["item"], [latest, ~latest])])
+        return True
+
+    def _enlarge(self, lacking: int) -> None:
+        used = int(self.arena.used[0])
+        size = max(2 * len(self.arena.entries), used + 2 * lacking)
+        entries, links = (extended(array[:used], size) for array in (self.arena.entries, self.arena.links))
+        self.arena = self.arena._replace(entries=entries, links=links)
 
     def of(self, user: int) -> Records:
         """A view, which holds until the next change."""
@@ -199,11 +256,6 @@ class Histories:
         self.load(np.array([user], np.int32), entries.copy(), np.array([len(entries)], np.int32))
         block["stored_length"] = stored_length
         self.arena.links["page_changed"][block["start"] : block["start"] + len(entries)] = True
-
-    def cut_back(self, user: int) -> None:
-        """Keep the user's latest entries by time."""
-        entries = self.of(user)
-        self.replace(user, entries[np.sort(np.argsort(entries["time"], kind="stable")[-self._keep :])])
 
     def take_changes(self, users: Indices) -> tuple[Indices, Indices, Records, Indices]:
         """The pages of these users that changed since the last call: users, pages, entries and lengths."""

@@ -3,10 +3,11 @@
 import math
 from typing import NamedTuple
 
-from stream_rec.model.batch import EventBatch, Mask, Outcome, Records
+from stream_rec.model.batch import EventBatch, EventDetails, Mask, Outcome, Records
 from stream_rec.model.compiling import kernel, step
-from stream_rec.model.entries import add_weight, influence, record, refresh_implicit_sum
-from stream_rec.model.history import Arena, append, find, mark_changed
+from stream_rec.model.entries import combined_weight, influence, record, refresh_implicit_sum, set_weight
+from stream_rec.model.event_log import Feedback, compact_log, is_out_of_order, log_event, weight_in_time_order
+from stream_rec.model.history import Arena, append, find, grow_block, item_count, mark_changed
 from stream_rec.model.journal import Journal, touch
 from stream_rec.model.negatives import remember
 from stream_rec.model.parts import Event, Scratch, in_visit
@@ -88,8 +89,9 @@ def _admit(state: State, event: Event) -> None:
 
 
 @step
-def _learn_event(state: State, event: Event, estimated: Estimate, rating: float, weight: float, hide: float) -> None:
+def _learn_event(state: State, event: Event, estimated: Estimate, feedback: Feedback) -> None:
     users, items, arena = state.users, state.items, state.arena
+    rating, weight = feedback.rating, feedback.weight
     user, item = users.head[event.user], items.head[event.item]
     _admit(state, event)
     place = find(arena, event.user, event.item)
@@ -97,11 +99,20 @@ def _learn_event(state: State, event: Event, estimated: Estimate, rating: float,
         place = append(arena, event.user, event.item, event.time)
     mark_changed(arena, event.user, place)
     entry = arena.entries[place]
-    entry.count += 1
+    log_event(arena, event.user, entry, event.time, feedback)
+    entry.count += feedback.events
     is_new, rated, rated_before = entry.weight == 0, not math.isnan(rating), not math.isnan(entry.rating)
     superseded = rated and rated_before and event.time < entry.time
 
-    if weight != 0 and not superseded:
+    if entry.count > 1 and event.time < user.last_time and is_out_of_order(arena, event.user, event.item, event.time):
+        new_weight = weight_in_time_order(arena, event.user, event.item)
+    else:
+        given = 0.0 if superseded else weight
+        new_weight = combined_weight(entry.weight, given, entry.count, rated and rated_before, event.time >= entry.time)
+
+    if weight == 0 or superseded:
+        set_weight(users, items, event, entry, new_weight)
+    else:
         # A user who repeats an item more often than all others meet it loses their say over it.
         since = (item.events - entry.item_events) & 0xFFFF
         say = 1.0 if is_new else min(((since + 1) / entry.count) ** 2, 1.0)
@@ -110,7 +121,7 @@ def _learn_event(state: State, event: Event, estimated: Estimate, rating: float,
             learn_rating(
                 users, items, state.journal, event, state.scratch, estimated, rating, entry.rating, since, rating_say
             )
-        add_weight(users, items, event, entry, weight, rated and rated_before)
+        set_weight(users, items, event, entry, new_weight)
         opinion = verdict(event.shared, event.tuning, rating) if rated and weight > 0 else LIKED
         lukewarm = opinion == LUKEWARM and event.tuning.lukewarm_interest > 0
         liked = max(event.shared.lukewarm, 0.0) if lukewarm else 1.0 * (opinion == LIKED)
@@ -125,24 +136,43 @@ def _learn_event(state: State, event: Event, estimated: Estimate, rating: float,
         if event.tuning.implicit_term:
             refresh_implicit_sum(users, items, arena, event.user)
 
-    record(entry, math.nan if superseded else rating, event.time, hide)
-    user.events += 1
+    record(entry, math.nan if superseded else rating, event.time, feedback.hide_seconds)
+    user.events += feedback.events
     user.last_time = max(user.last_time, event.time)
     if event.teaches:
-        item.events += 1
-        event.shared.events += 1
+        item.events += feedback.events
+        event.shared.events += feedback.events
     entry.item_events = item.events
+    compact_log(arena, event.user)
+
+
+@step
+def _has_room(arena: Arena, user: int, item: int, lead: int) -> bool:
+    """A repeat, or an event with a lead, may add two entries."""
+    block = arena.blocks[user]
+    if item_count(block) >= arena.limit:
+        return False
+    if block.length + 2 <= block.size:
+        return True
+    return not grow_block(arena, block, block.length + (2 if lead or find(arena, user, item) != NONE else 1))
 
 
 @kernel
 def learn_events(
-    state: State, batch: EventBatch, ranked: Mask, outcome: Outcome, first: int, teaches: bool, board: Board
+    state: State,
+    batch: EventBatch,
+    details: EventDetails,
+    ranked: Mask,
+    outcome: Outcome,
+    first: int,
+    teaches: bool,
+    board: Board,
 ) -> int:
     """Learn from `first` on. Stops early at an event whose user's history is full, and returns where it stopped."""
     shared, tuning = state.shared[0], state.tuning[0]
     for at in range(first, len(batch.users)):
         user, item, time = int(batch.users[at]), int(batch.items[at]), batch.times[at]
-        if state.arena.blocks[user].length >= state.arena.limit:
+        if not _has_room(state.arena, user, item, details.leads[at]):
             return at
         if not teaches:
             drop_unknown(state.users.head[user], state.known)
@@ -156,5 +186,7 @@ def learn_events(
             plain = state.users.head[user].plain_bias + state.items.head[item].plain_bias
             outcome.predicted[at] = on_scale(shared, tuning, estimated.value + estimated.correction)
             outcome.baseline[at] = on_scale(shared, tuning, plain)
-        _learn_event(state, event, estimated, rating, 1.0 * batch.weights[at], batch.hide_seconds[at])
+        weight, hide_seconds = 1.0 * batch.weights[at], 1.0 * batch.hide_seconds[at]
+        feedback = Feedback(rating, weight, hide_seconds, 1 * details.counts[at], 1 * details.leads[at])
+        _learn_event(state, event, estimated, feedback)
     return len(batch.users)

@@ -65,6 +65,6 @@ def rank_event(
     block = arena.blocks[event.user]
     for place in range(block.start, block.start + block.length):
         met = arena.entries[place].item
-        if met < known:
+        if 0 <= met < known:
             scores[met] = trends[met] = -np.inf
     return _rank(scores, known, event.item), _rank(trends, known, event.item)

@@ -52,7 +52,7 @@ USER_HEAD = np.dtype(
         ("tags", "<i4", TAGS),
         ("recent", "<i4", RECENT),
         ("recent_weights", "<f4", RECENT),
-        ("spare", "<i4"),  # Rows are whole multiples of 8 bytes.
+        ("source", "<i4"),  # For consumers: the partition that all the user's events came from, if only one.
     ],
     align=True,
 )
@@ -102,6 +102,10 @@ ENTRY = np.dtype(
 )
 """`time` is that of the rating, or with none that of the latest event, and `hide_seconds` runs on from it.
 `item_events` holds the low bits of the item's count at the user's last event."""
+STORED_EVENT = np.dtype([*ENTRY.descr[:-1], ("lead", "<u2")])
+"""One event, or `count` old events on one item that can no longer be told apart. `lead` is how far `time` was ahead of
+the event's arrival, in units of `LEAD_SECONDS`."""
+LEAD_SECONDS = 0.01
 
 
 class Users(NamedTuple):

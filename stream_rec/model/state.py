@@ -1,14 +1,14 @@
 """The model: its rows, and all that changes them. It knows users and items by index only."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from stream_rec.model import rows
-from stream_rec.model.batch import EventBatch, Indices, Mask, Outcome, Records, canonical
+from stream_rec.model.batch import EventBatch, EventDetails, Indices, Mask, Outcome, Records, canonical, from_stored
 from stream_rec.model.history import PAGE_ENTRIES as PAGE_ENTRIES
-from stream_rec.model.history import Histories
+from stream_rec.model.history import Histories, events_in, item_entries
 from stream_rec.model.initial import blank_item, blank_shared, blank_user, start_items
 from stream_rec.model.journal import new_journal, touch_item
 from stream_rec.model.learner import State, learn_events
@@ -78,25 +78,14 @@ class Model:
                 start_items(self._item_table[:items], max(len(self.items), 2), self.settings)
             self.items = self._item_table[:items]
 
-    def learn(self, batch: EventBatch, ranked: Mask | None = None) -> Outcome:
+    def learn(self, batch: EventBatch, ranked: Mask | None = None, details: EventDetails | None = None) -> Outcome:
         """Predict each event and then learn it. Those marked in `ranked` are also ranked against every other item."""
         batch = canonical(batch)
         if len(batch.users):
             if min(batch.users.min(), batch.items.min()) < 0:
                 raise IndexError("users and items are numbered from 0")
             self.reserve(int(batch.users.max()) + 1, int(batch.items.max()) + 1)
-        state = State(
-            self._user_views,
-            self.item_views,
-            self._histories.arena,
-            self._journal,
-            self.shared,
-            self.tuning,
-            self._pool,
-            self._scratch,
-            len(self.items),
-        )
-        return self._run(state, self._histories, batch, ranked, teaches=True)
+        return self._run(self._state(), self._histories, batch, details, ranked, teaches=True)
 
     def folded(self, user: User, batch: EventBatch) -> User:
         """The user after these events, whoever they name. The model stays as it is, and unknown items are skipped."""
@@ -107,39 +96,73 @@ class Model:
         histories = Histories(self.settings.history_length)
         histories.reserve(1)
         histories.replace(0, user.history)
-        scratch = new_scratch(self.settings)
-        views = rows.user_views(table)
-        state = State(
-            views,
+        state = self._state()._replace(
+            users=rows.user_views(table), pool=new_pool(), scratch=new_scratch(self.settings)
+        )
+        self._run(state, histories, batch._replace(users=np.zeros_like(batch.users)), None, None, teaches=False)
+        return User(table[:1], item_entries(histories.of(0)))
+
+    def _state(self) -> State:
+        return State(
+            self._user_views,
             self.item_views,
-            histories.arena,
+            self._histories.arena,
             self._journal,
             self.shared,
             self.tuning,
-            new_pool(),
-            scratch,
+            self._pool,
+            self._scratch,
             len(self.items),
         )
-        self._run(state, histories, batch._replace(users=np.zeros_like(batch.users)), None, teaches=False)
-        return User(table[:1], histories.of(0))
 
     def _run(
-        self, state: State, histories: Histories, batch: EventBatch, ranked: Mask | None, teaches: bool
+        self,
+        state: State,
+        histories: Histories,
+        batch: EventBatch,
+        details: EventDetails | None,
+        ranked: Mask | None,
+        teaches: bool,
     ) -> Outcome:
         count = len(batch.users)
         board = new_board(self.settings.ranking_factors, 0 if ranked is None else len(self.items))
         ranked = np.zeros(count, bool) if ranked is None else np.require(ranked, bool, ("C", "A", "W"))
-        if ranked.shape != (count,):
-            raise ValueError("`ranked` must have one flag for each event")
+        details = details or EventDetails(np.ones(count, np.uint32), np.zeros(count, np.uint16))
+        if any(column.shape != (count,) for column in (ranked, *details)):
+            raise ValueError("`ranked` and `details` must have one value for each event")
         predicted, ranks = np.full((2, count), np.nan, np.float32), np.zeros((2, count), np.int32)
         outcome = Outcome(predicted[0], predicted[1], ranks[0], ranks[1])
         histories.make_room(batch.users, np.ones(count, np.int32))
-        state, done = state._replace(arena=histories.arena), 0
-        while (done := learn_events(state, batch, ranked, outcome, done, teaches, board)) < count:
-            user = int(batch.users[done])
-            histories.cut_back(user)
-            state.users.head["stale_events"][user] = self.settings.history_length
-        return outcome
+        done = 0
+        while True:
+            state = state._replace(arena=histories.arena)
+            done = learn_events(state, batch, details, ranked, outcome, done, teaches, board)
+            if done == count:
+                return outcome
+            if histories.unblock(user := int(batch.users[done])):
+                state.users.head["stale_events"][user] = self.settings.history_length
+
+    # Copies
+
+    def to_arrays(self) -> dict[str, Records]:
+        """All that `load_arrays` needs to go on exactly as this model would."""
+        entries, lengths = self.stored_histories()
+        tables = {"users": self.users, "items": self.items, "shared": self.shared, "pool": self._pool}
+        return tables | {"entries": entries, "lengths": lengths}
+
+    def load_arrays(self, arrays: Mapping[str, Records]) -> None:
+        """Fill a new model."""
+        users, items = arrays["users"], arrays["items"]
+        self.rebase(np.arange(len(items), dtype=np.int32), items)
+        self.rebase_shared(arrays["shared"])
+        self.load_users(np.arange(len(users), dtype=np.int32), users, arrays["entries"], arrays["lengths"])
+        self._pool[:] = arrays["pool"]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Kernels work on views of the tables, which a plain copy would turn into separate arrays.
+        return Model, (self.settings, self.rating_scale), self.to_arrays()
+
+    __setstate__ = load_arrays
 
     # The catalogue
 
@@ -180,23 +203,36 @@ class Model:
 
     def user(self, slot: int) -> User:
         """A copy."""
-        return User(self.users[slot : slot + 1].copy(), self._histories.of(slot).copy())
+        return User(self.users[slot : slot + 1].copy(), item_entries(self._histories.of(slot)))
 
-    def histories(self) -> tuple[Records, Indices]:
-        """A copy of every user's history, end to end, and their lengths."""
+    def stored_histories(self) -> tuple[Records, Indices]:
+        """A copy of every user's history with its event log, end to end, and their lengths."""
         return self._histories.end_to_end(len(self.users))
 
-    def absorb(self, user: int, visitor: User) -> None:
-        """Add a visitor's history to the user's. The items have learned from it already, and stay as they are."""
-        self.reserve(user + 1, 0)
-        own, met = self.user(user), visitor.history[np.argsort(visitor.history["time"], kind="stable")]
-        batch = EventBatch(met["item"], met["item"], met["rating"], met["weight"], met["time"], met["hide_seconds"])
-        row, history = self.folded(own, batch)
-        _, in_history, in_met = np.intersect1d(history["item"], met["item"], return_indices=True)
-        history["count"][in_history] += met["count"][in_met] - 1
-        row["events"] = own.row["events"] + visitor.row["events"]
-        self.users[user] = row[0]
-        self._histories.replace(user, history)
+    def histories(self) -> tuple[Records, Indices]:
+        """The same with one entry for each item."""
+        entries, lengths = self.stored_histories()
+        return item_entries(entries), lengths - self._histories.arena.blocks["logged"][: len(lengths)]
+
+    def events_of(self, user: int) -> Records:
+        """The events behind the user's history, as records of `STORED_EVENT`."""
+        entries = self._histories.of(user)
+        return events_in(entries, np.array([len(entries)], np.int32))[1]
+
+    def absorb(self, user: int, events: Records) -> None:
+        """Add stored events to a user's. The items have learned from them already, and stay as they are."""
+        self.reserve(user + 1, int(events["item"].max(initial=-1)) + 1)
+        in_order = events[np.argsort(events["time"], kind="stable")]
+        batch, details = from_stored(np.full(len(events), user, np.int32), in_order)
+        self._run(self._state(), self._histories, canonical(batch), details, None, teaches=False)
+
+    def replace_events(self, user: int, events: Records) -> None:
+        """Learn the user afresh from these events alone, so that the others leave no trace in their row."""
+        kept = self.users[["tags", "source"]][user : user + 1].copy()
+        self.forget_user(user)
+        self.users[["tags", "source"]][user : user + 1] = kept
+        if len(events):
+            self.absorb(user, events)
 
     def forget_user(self, user: int) -> None:
         self.reserve(user + 1, 0)

@@ -8,7 +8,7 @@ from typing import Any
 
 from redis.exceptions import NoScriptError
 
-from stream_rec.model.history import PAGE_ENTRIES
+from stream_rec.model.history import PAGE_ENTRIES, item_entries
 from stream_rec.model.state import Model, User
 from stream_rec.store.connection import CHUNK, Store
 from stream_rec.store.keys import user_key
@@ -50,7 +50,9 @@ def read_users(store: Store, mirror: Mirror, user_keys: Sequence[bytes]) -> tupl
         except NoScriptError:
             head, *replies = client.eval(_READ_USERS, *arguments)
     return head, [
-        User(unpack([row], model.user_dtype), unpack(pages, model.entry_dtype)) if _fits(model, row) else None
+        User(unpack([row], model.user_dtype), item_entries(unpack(pages, model.entry_dtype)))
+        if _fits(model, row)
+        else None
         for row, *pages in replies
     ]
 

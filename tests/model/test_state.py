@@ -91,7 +91,7 @@ def test_the_journal_names_every_change_and_undoes_it():
 def test_a_visitors_history_joins_the_users():
     model = trained(clusters(), events(700, [0, 1]), events(701, [1, 2, 2], times=START + 5))
     items = model.items.tobytes()
-    model.absorb(700, model.user(701))
+    model.absorb(700, model.events_of(701))
     row, history = model.user(700)
     assert history[["item", "count"]].tolist() == [(0, 1), (1, 2), (2, 2)]
     assert (row["events"], row["recent"][0, 0]) == (5, 2)
