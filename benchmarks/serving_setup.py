@@ -16,9 +16,9 @@ import psutil
 from stream_rec.model.batch import EventBatch
 from stream_rec.model.state import Model
 from stream_rec.settings import StoredSettings
-from stream_rec.store.connection import BULK_SECONDS, Store
-from stream_rec.store.install import store_model
+from stream_rec.store.connection import Store
 from tests.harness import embedded_servers, send
+from tests.pipeline.stored import store_model
 
 TASTES = 20
 CONNECTIONS = 16
@@ -75,8 +75,7 @@ def stored(model):
     """Settings that reach the model in a Redis of its own. Ids are the indices as text."""
     with tempfile.TemporaryDirectory() as folder, embedded_servers(Path(folder)) as servers:
         settings = servers.new_model()
-        with closing(Store(settings, BULK_SECONDS)) as store:
-            store_model(store, settings, model, *([*map(str, range(len(rows)))] for rows in (model.users, model.items)))
+        store_model(settings, model, *([*map(str, range(len(rows)))] for rows in (model.users, model.items)))
         yield settings
 
 

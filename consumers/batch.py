@@ -1,9 +1,11 @@
 """Decoding messages into columns of events, commands and dead letters."""
 
 import time
+import zlib
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from confluent_kafka import Message
@@ -15,6 +17,7 @@ from stream_rec.model.batch import EventBatch, Indices, Mask
 from stream_rec.rules import Rules, Signal
 from stream_rec.store.connection import Store
 from stream_rec.store.replays import learned_up_to
+from stream_rec.store.stamps import Stamp
 
 _RARE_FIELDS = frozenset(("event_id", "list_id", "anonymous_id", "dead_letter", "undated"))
 
@@ -43,10 +46,12 @@ class Batch:
     trains: Mask
     """False for impressions."""
     arrivals: list[float]
+    sources: Indices
+    """The partition that each came from, by `source_number`."""
     rare: dict[int, TopicEvent]
     """By place: the events that have one of the rare fields."""
-    commands: list[tuple[int, Command, float]]
-    """Each with the number of events before it, and its arrival."""
+    commands: list[tuple[int, Command, Stamp]]
+    """Each with the number of events before it."""
     letters: list[DeadLetter]
     mendable: dict[str, float]
     """The letters that other settings would let in."""
@@ -54,12 +59,19 @@ class Batch:
     replayed_again: int
 
 
+@cache
+def source_number(topic: str, partition: int) -> int:
+    """A positive number that stands for a partition, and fits in a user's row."""
+    return (zlib.crc32(topic.encode()) + partition) % (2**31 - 1) + 1
+
+
 def decode_batch(messages: list[Message], rules: Rules, marks: ReplayMarks) -> Batch:
     users: list[str] = []
     items: list[str] = []
     signals: list[Signal] = []
     arrivals: list[float] = []
-    commands: list[tuple[int, Command, float]] = []
+    sources: list[int] = []
+    commands: list[tuple[int, Command, Stamp]] = []
     rare, letters, mendable, replayed_again = {}, [], {}, 0
     interpret, is_plain, now = rules.interpret, _RARE_FIELDS.isdisjoint, time.time()
     for message in messages:
@@ -67,11 +79,11 @@ def decode_batch(messages: list[Message], rules: Rules, marks: ReplayMarks) -> B
         arrival = message.timestamp()[1] / 1000
         if not 0 < arrival <= now:
             arrival = now
-        event = None
+        event, source = None, source_number(message.topic(), message.partition())
         try:
             event = decode(message.value())
             if "user_id" not in event:
-                commands.append((len(users), event, arrival))
+                commands.append((len(users), event, Stamp(arrival, source)))
                 continue
             if replay := event.get("replay"):
                 log = replay[0], message.partition() or 0
@@ -90,6 +102,7 @@ def decode_batch(messages: list[Message], rules: Rules, marks: ReplayMarks) -> B
         users.append(str(event["user_id"]))
         items.append(str(event["item_id"]))
         arrivals.append(arrival)
+        sources.append(source)
 
     (user_ids, user_places), (item_ids, item_places) = _distinct(users), _distinct(items)
     types, *numbers = zip(*signals, strict=True) if signals else [()] * 5
@@ -106,6 +119,7 @@ def decode_batch(messages: list[Message], rules: Rules, marks: ReplayMarks) -> B
         counts,
         trains,
         arrivals,
+        np.array(sources, np.int32),
         rare,
         commands,
         letters,

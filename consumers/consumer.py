@@ -6,7 +6,8 @@ import sys
 import threading
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
+from hashlib import blake2b
 from typing import NamedTuple
 
 from prometheus_client import CollectorRegistry
@@ -14,15 +15,19 @@ from prometheus_client import CollectorRegistry
 from consumers.batch import Batch, ReplayMarks, decode_batch
 from consumers.committer import Committer
 from consumers.dead_letters import DeadLetterBox
+from consumers.expiry import drop_expired
 from consumers.idle_users import IdleUsers
 from consumers.learning import warm_up
 from consumers.source import Fetched, Source
-from stream_rec.errors import BrokerUnavailable, Unavailable
+from consumers.watermark import Watermark
+from stream_rec.errors import Unavailable
+from stream_rec.kafka.topics import Topics
 from stream_rec.metrics import ConsumerMetrics
 from stream_rec.settings import Settings
 from stream_rec.store.connection import Store
 from stream_rec.store.feed import Broken
-from stream_rec.store.replica import Fenced, Replica
+from stream_rec.store.replica import Clash, Fenced, Replica, TooLarge
+from stream_rec.store.turn import Stopping
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +44,7 @@ class _InFlight(NamedTuple):
 
 class EventConsumer:
     def __init__(self, settings: Settings, registry: CollectorRegistry) -> None:
-        """Check both servers and load the model. Raises if either is away or unfit."""
+        """Check both servers and store the settings. Raises if either server is away or unfit."""
         self._metrics = ConsumerMetrics(registry)
         self._store = Store(settings, _COMMIT_SECONDS)
         with ExitStack() as resources:
@@ -48,7 +53,8 @@ class EventConsumer:
             self._source = resources.enter_context(closing(Source(self._store)))
             self._source.check_topics()
             letters = resources.enter_context(closing(DeadLetterBox(settings)))
-            self._replica = Replica(self._store)
+            self._watermark = resources.enter_context(closing(Watermark(self._store)))
+            self._replica = Replica(self._store, _topic_key(settings))
             self._replica.adopt_settings()
             warm_up(settings)
             self._second_thread = resources.enter_context(ThreadPoolExecutor(1, "commit"))
@@ -67,17 +73,25 @@ class EventConsumer:
         gc.set_threshold(500_000)
         # The committing thread needs the GIL briefly but often, and by default would wait 5 ms each time.
         sys.setswitchinterval(0.0002)
-        with self._resources:
+        self._replica.turn.stop = stop
+        with self._resources, suppress(Stopping):
             self._source.join()
+            loaded = False
             while not stop.is_set():
                 try:
                     self._store.check_server()
-                    self._replica.open()
-                    while not stop.is_set():
-                        self._consume(stop)
+                    if not loaded:
+                        self._watermark.learned_until = 0.0
+                        self._replica.open()
+                        loaded = True
+                    self._consume(stop)
                 except Broken:
                     log.info("The stored model was replaced, rolled back or too far ahead. Loading it again.")
+                    loaded = False
+                except (Fenced, Clash, TooLarge):
+                    self._replica.roll_back()
                 except Unavailable as fault:
+                    self._replica.roll_back()
                     self._wait_out(fault)
 
     def _wait_out(self, fault: Unavailable) -> None:
@@ -87,18 +101,13 @@ class EventConsumer:
         self._source.stay_in_group()
 
     def _consume(self, stop: threading.Event) -> None:
-        """From the stored offsets, until told to stop or until another consumer moves them."""
+        """From the stored offsets, until told to stop or until anything fails."""
         self._source.rewind()
         try:
-            try:
-                while not stop.is_set():
-                    self._step()
-            finally:
-                self._land()
-        except Fenced:
-            self._replica.roll_back()
-        except BrokerUnavailable as fault:
-            self._wait_out(fault)
+            while not stop.is_set():
+                self._step()
+        finally:
+            self._land()
 
     def _step(self) -> None:
         if self._source.adrift:
@@ -118,12 +127,12 @@ class EventConsumer:
 
     def _batch_limit(self) -> int:
         """Large commits write each row less often. But the more consumers learn apart, the less a merge keeps."""
-        limit = self._store.settings.batch_size
-        return max(limit // 10, 1) if self._replica.has_company else limit
+        limit = self._committer.limit.messages
+        return min(max(self._store.settings.batch_size // 10, 1), limit) if self._replica.has_company else limit
 
     def _commit(self, fetched: Fetched, batch: Batch) -> None:
         if fetched.positions:
-            self._committer.commit(fetched, batch)
+            self._committer.commit(fetched, batch, self._watermark.learned_until)
             self._source.committed(fetched)
         else:
             self._replica.sync()  # An idle consumer too must notice that Redis was emptied or rolled back.
@@ -144,5 +153,12 @@ class EventConsumer:
         self._metrics.lag.clear()
         for partition, lag in self._source.lags().items():
             self._metrics.lag.labels(*partition).set(lag)
+        if self._watermark.advance():
+            drop_expired(self._replica, self._watermark.learned_until)
         if self._idle_users:
             self._idle_users.expire_some()
+
+
+def _topic_key(settings: Settings) -> bytes:
+    with closing(Topics(settings)) as topics:
+        return blake2b(topics.identity(settings.topics[0]).encode(), digest_size=16).digest()

@@ -1,4 +1,4 @@
-"""Forgetting users who have been idle for longer than the settings allow."""
+"""Forgetting users and visitors who have been idle for longer than the settings allow."""
 
 import time
 from collections.abc import Iterator
@@ -6,10 +6,11 @@ from itertools import compress
 
 import numpy as np
 
-from stream_rec.store.commit import Commit
-from stream_rec.store.replica import Clash, Replica
+from stream_rec.store.commit import Commit, UserChanges
+from stream_rec.store.replica import Replica
 from stream_rec.store.rows import Rows
-from stream_rec.store.users import scan_user_rows, user_ids
+from stream_rec.store.users import scan_user_rows
+from stream_rec.store.visitors import Visitor
 
 
 class IdleUsers:
@@ -18,28 +19,35 @@ class IdleUsers:
     def __init__(self, replica: Replica, days: float) -> None:
         self._replica = replica
         self._seconds = days * 86_400
-        self._walk: Iterator[tuple[list[bytes], Rows]] = iter(())
+        self._walk = self._suspects()
 
     def expire_some(self) -> None:
-        replica = self._replica
-        chunk = next(self._walk, None)
-        if chunk is None:
-            self._walk = scan_user_rows(replica.store, replica.mirror)
-            return
-        keys, rows = chunk
-        suspects = list(filter(None, user_ids(replica.store, list(compress(keys, self._idle(rows))))))
+        # A walk that fails is over, and the next call starts another.
+        suspects = next(self._walk, None)
+        if suspects is None:
+            self._walk = self._suspects()
         if not suspects:
             return
+        replica = self._replica
         with replica.turn.held():
             replica.sync()
-            slots = replica.users.load(suspects)
-            idle = slots[self._idle(replica.mirror.model.users[slots])]
-            for slot in idle.tolist():
+            slots, visitors = replica.users.load_keys(suspects), replica.users.visitors
+            changes = UserChanges(read=[slots], removed=slots[self._idle(replica.mirror.model.users[slots])])
+            for slot in changes.removed.tolist():
                 replica.mirror.model.forget_user(slot)
-            try:
-                replica.commit(Commit(read_users=slots, removed_users=idle))
-            except Clash:
-                replica.roll_back()
+            changes.visitors = {slot for slot in visitors.keys() & slots.tolist() if self._is_old(visitors[slot])}
+            visitors.update({slot: Visitor() for slot in changes.visitors})
+            replica.commit(Commit(users=changes))
+
+    def _suspects(self) -> Iterator[list[bytes]]:
+        store = self._replica.store
+        for keys, rows in scan_user_rows(store, self._replica.mirror):
+            yield list(compress(keys, self._idle(rows)))
+        for chunk in store.scan(store.keys.visitors):
+            yield [key for key, packed in chunk.items() if self._is_old(Visitor.parse(packed))]
+
+    def _is_old(self, visitor: Visitor) -> bool:
+        return all(sign_in.time < time.time() - self._seconds for sign_in in visitor.sign_ins)
 
     def _idle(self, rows: Rows) -> Rows:
         """A user who has only attributes has no time to go by, and stays."""

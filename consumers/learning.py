@@ -1,26 +1,31 @@
 """Learning one batch on the replica, and noting all that its commit must hold."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import compress, repeat
 
 import numpy as np
 
 from consumers.batch import Batch
-from consumers.commands import Editor, names_in
-from stream_rec.list_ids import variant_of
-from stream_rec.model.batch import EventBatch, Mask, Outcome
+from consumers.catalog_editor import CatalogEditor
+from consumers.commands import Named
+from consumers.identities import Identities, happened
+from stream_rec.events import Command
+from stream_rec.list_ids import read_list_id
+from stream_rec.model.batch import EventBatch, Mask, Outcome, Records, from_stored
+from stream_rec.model.rows import LEAD_SECONDS, NONE, STORED_EVENT
 from stream_rec.model.state import Model
 from stream_rec.settings import StoredSettings
+from stream_rec.store.ab_tests import KINDS
 from stream_rec.store.commit import Commit
-from stream_rec.store.repeats import event_key, first_arrivals, still_mendable
+from stream_rec.store.repeats import EventKey, first_arrivals, still_mendable
 from stream_rec.store.replica import Replica
-from stream_rec.store.rows import Indices
+from stream_rec.store.rows import NO_INDICES
+from stream_rec.store.stamps import Stamp
 
 Tally = Counter[tuple[str, str]]
 """Messages by type and outcome."""
 
 _LIST_LENGTH = 10
-_VARIANT_KINDS = {"impression": "impressions", "click": "clicks", "purchase": "conversions"}
 
 
 def warm_up(settings: StoredSettings) -> None:
@@ -33,119 +38,154 @@ def warm_up(settings: StoredSettings) -> None:
     model.rebase(np.zeros(1, np.int32), model.items[:1].copy())
 
 
-def admit_names(replica: Replica, batch: Batch) -> None:
-    _, items, tags = names_in((command for _, command, _ in batch.commands), replica.mirror.manifest.secret)
+def admit_names(replica: Replica, batch: Batch, named: Named) -> None:
     # An impression alone does not make an item known.
     trained = np.bincount(batch.events.items[batch.trains], minlength=len(batch.item_ids))
-    replica.admit([*items, *compress(batch.item_ids, trained.tolist())], tags)
+    replica.admit([*named.items, *compress(batch.item_ids, trained.tolist())], named.tags)
 
 
 class Lesson:
     """One try at learning a batch whose names are admitted. It changes the replica, and nothing in Redis."""
 
-    def __init__(self, replica: Replica, batch: Batch, commit: Commit) -> None:
+    def __init__(self, replica: Replica, batch: Batch, named: Named, commit: Commit, learned_until: float) -> None:
         self._replica = replica
         self._model = replica.mirror.model
         self._batch = batch
         self._commit = commit
-        self._editor = Editor(replica, commit)
+        self._catalog = CatalogEditor(replica.mirror, commit, named.items)
+        self._identities = Identities(replica, commit.users, learned_until)
+        self._visitors = {
+            place: str(visitor)
+            for place, event in batch.rare.items()
+            if (visitor := event.get("anonymous_id")) is not None
+        }
+        """By place: the visitor whom the event signs in."""
+        replica.users.empty_if_full()
+        slots = replica.users.load([*batch.user_ids, *named.users, *self._visitors.values()])
+        commit.users.read.append(slots)
+        self._identities.load_owners(slots[: len(batch.user_ids)])
+        self._identities.attributes.load(replica.users.slots[user_id] for user_id in named.users)
+        self._users = slots[batch.events.users]
+        """Each event's owner, once its run is learned."""
+        self._sources = batch.sources.copy()
+        self._events = self._as_stored()
         self._counted = np.ones(len(batch.types), bool)
-        self._touched: list[Indices] = []
+        self._touched = [NO_INDICES]
 
     def learn(self, ranked: Mask) -> Tally:
         """The events marked in `ranked` are ranked first, for the live hit rate."""
-        batch, commit = self._batch, self._commit
-        named, _, _ = names_in((command for _, command, _ in batch.commands), self._replica.mirror.manifest.secret)
-        named += [str(visitor) for event in batch.rare.values() if (visitor := event.get("anonymous_id")) is not None]
-        commit.read_users = self._replica.users.load(batch.user_ids + named)
-        rows = map(self._replica.mirror.items.by_id.get, batch.item_ids, repeat(-1))
-        items = np.fromiter(rows, np.int32, len(batch.item_ids))
-        events = batch.events._replace(users=commit.read_users[batch.events.users], items=items[batch.events.items])
-        self._skip_repeats(events.users)
-
+        self._skip_repeats()
         start = 0
-        for end, command, arrival in batch.commands:
-            self._learn_run(events, ranked, start, end)
-            self._editor.apply(command, arrival)
+        for end, command, stamp in self._batch.commands:
+            self._learn_run(ranked, start, end)
+            self._apply(command, stamp)
             start = end
-        self._learn_run(events, ranked, start, len(ranked))
+        self._learn_run(ranked, start, len(ranked))
         self._note_users()
-        self._note_variants()
+        self._note_lists()
         return self._note_counts()
 
-    def _skip_repeats(self, users: Indices) -> None:
-        batch, commit, store = self._batch, self._commit, self._replica.store
+    def _as_stored(self) -> Records:
+        batch, given = self._batch, self._batch.events
+        rows = map(self._replica.mirror.items.by_id.get, batch.item_ids, repeat(NONE))
+        events = np.empty(len(given.items), STORED_EVENT)
+        events["item"], events["count"] = np.fromiter(rows, np.int32, len(batch.item_ids))[given.items], 1
+        events["time"], events["lead"] = given.times, np.maximum(given.times - batch.arrivals, 0) / LEAD_SECONDS
+        events["rating"], events["weight"], events["hide_seconds"] = given.ratings, given.weights, given.hide_seconds
+        return events
+
+    def _apply(self, command: Command, stamp: Stamp) -> None:
+        if command["command"] == "put_item":
+            self._catalog.put(command["item"], stamp)
+        elif command["command"] == "put_user":
+            self._identities.put_attributes(command["user"], stamp)
+        elif command["command"] == "delete_item":
+            self._catalog.delete(str(command["id"]), stamp)
+        else:
+            self._identities.erase(self._replica.users.slots[str(command["id"])], stamp)
+
+    def _skip_repeats(self) -> None:
+        batch, marks, store = self._batch, self._commit.repeats, self._replica.store
         letters = {place: event["dead_letter"] for place, event in batch.rare.items() if "dead_letter" in event}
         mendable = still_mendable(store, list(letters.values()))
         for place, letter in letters.items():
             self._counted[place] = letter in mendable
             mendable.discard(letter)
-            commit.mended.append(letter)
+            marks.mended.append(letter)
 
         user_keys, window = self._replica.users.keys, self._replica.mirror.manifest.settings.event_id_seconds
         keys = {
-            place: event_key(user_keys[users[place]], str(event_id))
+            place: EventKey.of(user_keys[self._users[place]], str(event_id), str(event["item_id"]), batch.types[place])
             for place, event in batch.rare.items()
             if (event_id := event.get("event_id")) is not None and self._counted[place]
         }
-        seen = first_arrivals(store, list(keys.values()))
+        seen = first_arrivals(store, keys.values())
         for place, key in keys.items():
             if key in seen and batch.arrivals[place] - seen[key] <= window:
                 self._counted[place] = False
             else:
-                seen[key] = commit.event_ids[key] = batch.arrivals[place]
+                seen[key] = marks.event_ids[key] = batch.arrivals[place]
 
-    def _skip_erased(self, events: EventBatch, start: int, end: int) -> None:
-        erased_at, rare = self._replica.users.erased_at, self._batch.rare
-        for place, slot in enumerate(events.users[start:end].tolist(), start):
-            if slot in erased_at:
-                undated = place in rare and rare[place].get("undated")
-                happened = 0 if undated else min(events.times[place], self._batch.arrivals[place])
-                self._counted[place] &= happened >= erased_at[slot]
-
-    def _learn_run(self, events: EventBatch, ranked: Mask, start: int, end: int) -> None:
+    def _learn_run(self, ranked: Mask, start: int, end: int) -> None:
         """Learn the events between two commands, in time order, which interleaves their partitions again."""
         if start == end:
             return
-        if self._replica.users.erased_at:
-            self._skip_erased(events, start, end)
+        if self._visitors or self._replica.users.visitors or self._replica.users.erased_at:
+            self._sign_in(start, end)
+            self._find_owners(start, end)
         places = start + np.flatnonzero(self._batch.trains[start:end] & self._counted[start:end])
-        places = places[np.argsort(events.times[places], kind="stable")]
-        run = EventBatch._make(column[places] for column in events)
-        self._note_accuracy(run, self._model.learn(run, ranked[places]))
+        places = places[np.argsort(self._events["time"][places], kind="stable")]
+        run, details = from_stored(self._users[places], self._events.take(places))
+        self._note_accuracy(run, self._model.learn(run, ranked[places], details))
+        self._identities.note_sources(run.users, self._sources[places])
         self._touched.append(run.users)
-        for place in range(start, end) if self._batch.rare else ():
-            visitor = self._batch.rare[place].get("anonymous_id") if place in self._batch.rare else None
-            if visitor is not None and self._counted[place]:
-                self._sign_in(int(events.users[place]), self._replica.users.slots[str(visitor)])
 
-    def _sign_in(self, user: int, visitor: int) -> None:
-        if visitor != user and self._model.users[visitor]["events"]:
-            self._model.absorb(user, self._model.user(visitor))
-            self._editor.remove_user(visitor)
-            self._editor.changed_users.add(user)
+    def _sign_in(self, start: int, end: int) -> None:
+        """In the order of the messages, which settles ties between a sign-in and its visitor's events."""
+        cache, times = self._replica.users, self._events["time"]
+        for place, user in enumerate(self._users[start:end].tolist(), start):
+            if user in cache.visitors:
+                times[place] = self._identities.after_ties(user, float(times[place]), int(self._sources[place]))
+            if place in self._visitors and self._counted[place]:
+                visitor, time = cache.slots[self._visitors[place]], float(times[place])
+                happened_at = min(time, self._batch.arrivals[place])
+                self._identities.sign_in(visitor, user, time, int(self._sources[place]), happened_at)
+
+    def _find_owners(self, start: int, end: int) -> None:
+        cache, rare = self._replica.users, self._batch.rare
+        by_user: defaultdict[int, list[int]] = defaultdict(list)
+        for place, user in enumerate(self._users[start:end].tolist(), start):
+            if (user in cache.visitors or user in cache.erased_at) and self._counted[place]:
+                by_user[user].append(place)
+        for user, own in by_user.items():
+            places, events = np.array(own), self._events[own]
+            events["count"] = self._batch.trains[places]  # So that no impression is held for another owner.
+            undated = [place in rare and bool(rare[place].get("undated")) for place in own]
+            self._counted[places] = False
+            for owner, stop in self._identities.owners(user, events, np.where(undated, 0, happened(events))):
+                self._users[places[stop.places]], self._counted[places[stop.places]] = owner, True
+                if stop.came_by:
+                    self._sources[places[stop.places]] = stop.came_by.source
 
     def _note_accuracy(self, run: EventBatch, outcome: Outcome) -> None:
         rated = ~np.isnan(run.ratings)
         errors = np.column_stack((outcome.predicted, outcome.baseline))[rated] - run.ratings[rated, None]
-        self._commit.errors += errors.astype("<f4").tobytes()
+        self._commit.figures.errors += errors.astype("<f4").tobytes()
         ranks = np.column_stack((outcome.ranks, outcome.trending_ranks))[outcome.ranks > 0]
-        self._commit.hits += (ranks <= _LIST_LENGTH).astype("<f4").tobytes()
+        self._commit.figures.hits += (ranks <= _LIST_LENGTH).astype("<f4").tobytes()
 
     def _note_users(self) -> None:
-        editor = self._editor
-        # A user who is removed may come back later in the same batch.
-        gone = [slot for slot in editor.removed_users - editor.changed_users if not self._model.users[slot]["events"]]
-        changed = np.unique(np.concatenate([*self._touched, np.fromiter(editor.changed_users, np.int32)]))
-        self._commit.changed_users = np.setdiff1d(changed, gone).astype(np.int32) if gone else changed
-        self._commit.removed_users = np.fromiter(editor.removed_users, np.int32)
+        changes = self._commit.users
+        changed = np.unique(np.concatenate([*self._touched, np.fromiter(self._identities.changed, np.int32)]))
+        changes.removed = np.fromiter(self._identities.removed(), np.int32)
+        changes.changed = np.setdiff1d(changed, changes.removed) if len(changes.removed) else changed
 
-    def _note_variants(self) -> None:
-        secret = self._replica.mirror.manifest.secret
+    def _note_lists(self) -> None:
+        keys, types = self._replica.mirror.manifest.list_keys, self._batch.types
         for place, event in self._batch.rare.items():
-            list_id, kind = event.get("list_id"), _VARIANT_KINDS.get(self._batch.types[place])
-            if list_id and kind and self._counted[place] and (variant := variant_of(secret, list_id)) is not None:
-                self._commit.variants[f"{kind}:{variant}"] += 1
+            list_id = event.get("list_id") if types[place] in KINDS and self._counted[place] else None
+            if list_id and (served := read_list_id(keys, list_id)):
+                self._commit.figures.ab_tests.add(served, types[place])
 
     def _note_counts(self) -> Tally:
         batch, commit = self._batch, self._commit
@@ -154,9 +194,9 @@ class Lesson:
         tally.update({(name, "skipped"): count for name, count in skipped.items()})
         tally.update({("replayed", "skipped"): batch.replayed_again, ("invalid", "rejected"): len(batch.letters)})
         for (_, outcome), count in tally.items():
-            commit.counts[outcome] += count
-        commit.replay_marks, commit.mendable = batch.marks, batch.mendable
+            commit.figures.counts[outcome] += count
+        commit.repeats.replays, commit.repeats.mendable = batch.marks, batch.mendable
         # The value stays out of Redis: it may name a user who is later erased.
         shown = ("cause", "topic", "partition", "offset", "time")
-        commit.rejects = [{name: getattr(letter, name) for name in shown} for letter in batch.letters]
+        commit.figures.rejects = [{name: getattr(letter, name) for name in shown} for letter in batch.letters]
         return tally

@@ -1,21 +1,33 @@
-"""A list's id names its variant and is signed, so consumers can tally it though serving a list stores nothing."""
+"""A list's id names its test and variant and is signed, so consumers can tally it though serving stores nothing."""
 
 import hmac
 import os
+from collections.abc import Iterable
 from hashlib import blake2b
+from typing import NamedTuple
 
 
-def make_list_id(secret: bytes, variant: str) -> str:
-    named = f"{variant}.{os.urandom(6).hex()}"
-    return f"{named}.{_signature(secret, named)}"
+class ServedList(NamedTuple):
+    test: str
+    variant: str
+    time: float
 
 
-def variant_of(secret: bytes, list_id: str) -> str | None:
-    """None for an id that this model did not give out."""
+def make_list_id(key: bytes, served: ServedList) -> str:
+    named = f"{served.variant}.{served.test}.{int(served.time * 1000):x}.{os.urandom(4).hex()}"
+    return f"{named}.{_signature(key, named)}"
+
+
+def read_list_id(keys: Iterable[bytes], list_id: str) -> ServedList | None:
+    """None for an id that was signed with none of these keys."""
     named, _, signature = list_id.rpartition(".")
-    genuine = hmac.compare_digest(signature.encode(), _signature(secret, named).encode())
-    return named.rpartition(".")[0] if genuine else None
+    fields = named.split(".")
+    if len(fields) != 4 or not any(
+        hmac.compare_digest(signature.encode(), _signature(key, named).encode()) for key in keys
+    ):
+        return None
+    return ServedList(fields[1], fields[0], int(fields[2], 16) / 1000)
 
 
-def _signature(secret: bytes, named: str) -> str:
-    return blake2b(named.encode(), key=secret, digest_size=6).hexdigest()
+def _signature(key: bytes, named: str) -> str:
+    return blake2b(named.encode(), key=key, digest_size=6).hexdigest()

@@ -42,9 +42,11 @@ class StoredFigures(Collector):
         for name, description in STORED_GAUGES.items():
             yield GaugeMetricFamily(f"stream_rec_{name}", description, getattr(figures, name))
         tallies = GaugeMetricFamily(
-            "stream_rec_variant_events", "Events that echoed a list's id.", labels=["variant", "kind"]
+            "stream_rec_variant_events",
+            "Events that echoed a list's id, in the latest test.",
+            labels=["variant", "kind"],
         )
-        for variant, tally in figures.variants.items():
+        for variant, tally in figures.tests[0].variants.items() if figures.tests else ():
             for kind, count in tally.items():
                 tallies.add_metric([variant, kind], count)
         yield tallies

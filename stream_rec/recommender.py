@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, SupportsIndex, overload
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple, Self, SupportsIndex, overload
 
 import numpy as np
 from pydantic import ValidationError
@@ -17,8 +19,9 @@ from stream_rec.model.settings import ModelSettings
 from stream_rec.model.state import Model, User
 from stream_rec.model.top import nearest, top_n
 from stream_rec.rules import Rules
+from stream_rec.saved_model import SavedModel, read_model, write_model
 
-Id = str | SupportsIndex
+Id = str | SupportsIndex | float
 _PAIRS_AT_ONCE = 100_000
 
 
@@ -32,19 +35,19 @@ class _Ids:
 
     def __init__(self) -> None:
         self._indices: dict[str, int] = {}
-        self._ids: list[str] = []
+        self.ids: list[str] = []
 
     def find(self, wanted: Id | None) -> int:
-        return NONE if wanted is None else self._indices.get(str(wanted), NONE)
+        return NONE if wanted is None else self._indices.get(str(_whole(wanted)), NONE)
 
     def admit(self, ids: Sequence[str]) -> Indices:
         for new in ids:
-            if self._indices.setdefault(new, len(self._ids)) == len(self._ids):
-                self._ids.append(new)
+            if self._indices.setdefault(new, len(self.ids)) == len(self.ids):
+                self.ids.append(new)
         return np.array([self._indices[known] for known in ids], np.int32)
 
     def named(self, indices: Indices, scores: Floats) -> list[Scored]:
-        return [Scored(self._ids[index], score) for index, score in zip(indices.tolist(), scores.tolist(), strict=True)]
+        return [Scored(self.ids[index], score) for index, score in zip(indices.tolist(), scores.tolist(), strict=True)]
 
 
 class Recommender:
@@ -120,6 +123,19 @@ class Recommender:
         """The nearest users by cosine, none below `threshold`. Empty for an unknown user."""
         return _similar(self._users, scoring.user_vectors(self._model, self._model.users), user_id, n, threshold)
 
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the whole state to one file, which only its owner can read."""
+        write_model(Path(path), SavedModel(self._model, self._rules, self._users.ids, self._items.ids))
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """A recommender that answers and goes on learning exactly as the saved one would."""
+        loaded, saved = cls(), read_model(Path(path))
+        loaded._model, loaded._rules = saved.model, saved.rules
+        loaded._users.admit(saved.user_ids)
+        loaded._items.admit(saved.item_ids)
+        return loaded
+
     def _learn_event(
         self,
         user_id: Id,
@@ -130,8 +146,9 @@ class Recommender:
         dwell_seconds: float | None = None,
         timestamp: Any = None,
     ) -> None:
-        fields = {"user_id": user_id, "item_id": item_id, "rating": rating, "weight": weight, "timestamp": timestamp}
+        fields = {"user_id": _whole(user_id), "item_id": _whole(item_id), "rating": rating, "weight": weight}
         fields |= {"type": "click" if type is None and rating is None else type, "dwell_seconds": dwell_seconds}
+        fields["timestamp"] = timestamp
         try:
             event = EVENT.validate_python({name: _plain(value) for name, value in fields.items()})
         except ValidationError as error:
@@ -178,6 +195,13 @@ def _length(n: int) -> int:
     if n < 0:
         raise StreamRecError("n cannot be negative")
     return n
+
+
+def _whole(value: Any) -> Any:
+    """pandas turns the ids in a row of numbers into floats. One so large that it may have lost digits is no id."""
+    if isinstance(value, float | np.floating) and float(value).is_integer() and np.spacing(np.abs(value)) <= 1:
+        return int(value)
+    return value
 
 
 def _plain(value: Any) -> Any:

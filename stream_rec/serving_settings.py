@@ -1,5 +1,7 @@
 """The query service's settings."""
 
+import json
+from hashlib import blake2b
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, StringConstraints, field_validator
@@ -31,8 +33,16 @@ class ServingSettings(BaseModel):
     variants: dict[VariantName, Variant] = Field(
         {}, max_length=32, description="The arms of an A/B test, by name. Users are split by a stable hash."
     )
+    test_name: VariantName | None = Field(None, description="Names the A/B test. A new name starts its counts afresh.")
     exploration: Fraction = Field(0.02, description="Share of the places in ranked lists that go to new items.")
     page_note: str = Field("", max_length=300, description="A line at the top of the page at `/`.")
+
+    @property
+    def test_id(self) -> str:
+        """Other variants, or another name, make another test. Other shares do not."""
+        arms = {name: arm.model_dump(exclude={"share"}, exclude_defaults=True) for name, arm in self.variants.items()}
+        digest = blake2b(json.dumps(arms, sort_keys=True).encode(), digest_size=4).hexdigest()
+        return "-".join(filter(None, (self.test_name, digest if arms else "none")))
 
     @field_validator("read_keys", "admin_keys", mode="before")
     @classmethod

@@ -8,6 +8,7 @@ from typing import Any
 from stream_rec.errors import StreamRecError
 from stream_rec.kafka.topics import Topics
 from stream_rec.settings import Settings
+from stream_rec.store.ab_tests import AbTest
 from stream_rec.store.connection import Store
 from stream_rec.store.figures import read_figures
 
@@ -32,16 +33,17 @@ class StatusReader:
         """`lag` is None while the broker is away."""
         # The lag is read first: once it is 0, the counts hold all that was sent.
         lag = self._lag()
-        figures = read_figures(self._store)
-        variants = {
-            name: {
-                **tally,
-                "click_through": rate_with_interval(tally["clicks"], tally["impressions"]),
-                "conversion": rate_with_interval(tally["conversions"], tally["impressions"]),
-            }
-            for name, tally in figures.variants.items()
+        figures = read_figures(self._store)._asdict()
+        tests: list[AbTest] = figures.pop("tests")
+        # A process that is told of no test shows the one that served last.
+        shown = tests[0].id if tests and not self._settings.variants else self._settings.test_id
+        current = next((test for test in tests if test.id == shown), AbTest(shown, None, {}))
+        return figures | {
+            "variants": _with_rates(current),
+            "test": {"id": current.id, "started_at": current.started_at},
+            "other_tests": [test._asdict() | {"variants": _with_rates(test)} for test in tests if test is not current],
+            "lag": lag,
         }
-        return figures._asdict() | {"variants": variants, "lag": lag}
 
     def close(self) -> None:
         self._topics.close()
@@ -60,6 +62,17 @@ class StatusReader:
                 return None
         stored = self._store.offsets()
         return sum(max(end - stored.get(partition, 0), 0) for partition, end in ends.items())
+
+
+def _with_rates(test: AbTest) -> dict[str, dict[str, Any]]:
+    return {
+        name: {
+            **tally,
+            "click_through": rate_with_interval(tally["clicks"], tally["impressions"]),
+            "conversion": rate_with_interval(tally["conversions"], tally["impressions"]),
+        }
+        for name, tally in test.variants.items()
+    }
 
 
 def rate_with_interval(successes: int, trials: int) -> dict[str, float | None]:

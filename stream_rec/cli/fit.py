@@ -1,14 +1,14 @@
 import json
 from contextlib import closing
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from stream_rec.cli.log_options import LogPaths, read_and_describe, with_log_options
+from stream_rec.cli.log_options import FORMATS, read_and_describe, with_log_options
 from stream_rec.cli.measuring import EPOCHS, Epochs
 from stream_rec.cli.options import MODEL_FLAGS, RULE_FLAGS, AsJson, with_settings
 from stream_rec.logs.options import LogOptions
-from stream_rec.model.settings import ModelSettings
 from stream_rec.rules import Rules
 from stream_rec.settings import Settings, StoredSettings
 
@@ -18,40 +18,41 @@ from stream_rec.settings import Settings, StoredSettings
 def fit(
     settings: Settings,
     log_options: LogOptions,
-    paths: LogPaths,
+    paths: Annotated[list[Path] | None, typer.Argument(metavar="[LOG]...", help=FORMATS)] = None,
     epochs: Epochs = EPOCHS,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a model that has learned events.")] = False,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Add a log to a model that has learned events.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Train on a log for several epochs, and store the result for the consumers to go on from."""
-    from stream_rec.logs.parts import whole_log
-    from stream_rec.model.batch_fit import fit_model
+    """Train for several epochs on the stored events and on a log, and store the result for consumers to go on from."""
+    from stream_rec.retraining.fit import Retraining, check_replaceable
     from stream_rec.store.connection import BULK_SECONDS, Store
-    from stream_rec.store.install import check_replaceable, store_model
-    from stream_rec.store.log_parts import remember_part
+    from stream_rec.store.figures import read_figures
+    from stream_rec.store.manifest import Manifest
 
     with closing(Store(settings, BULK_SECONDS)) as store:
-        check_replaceable(store, overwrite)
-        live, given = store.manifest(), settings.part(StoredSettings).model_dump(exclude_unset=True)
-        if live:
-            # What the user does not name stays as it is stored, so that producers' events are still accepted.
-            kept = live.settings.model_dump() | given | {"weights": live.settings.weights | settings.weights}
-            settings = settings.model_copy(update=kept)
-        rules = settings.part(Rules).model_dump(exclude=set() if "rating_scale" in given else {"rating_scale"})
-        log = read_and_describe(paths, log_options, Rules(**rules))
-        (low, high), (lowest, highest) = settings.rating_scale, log.rating_range or settings.rating_scale
-        if lowest < low or highest > high:
-            settings = settings.model_copy(update={"rating_scale": log.rating_scale})
-        events, user_ids, item_ids = log.arrays()
-        model, losses = fit_model(settings.part(ModelSettings), settings.rating_scale, events, epochs)
-        store_model(store, settings, model, user_ids, item_ids, overwrite, log.digest)
-        remember_part(store, whole_log(log.row_hashes))  # So that a replay of a longer log sends only the rest.
+        if paths and not overwrite:
+            check_replaceable(store)
+        # What the user does not name stays as it is stored, so that producers' events are still accepted.
+        manifest, log = (store.manifest() or Manifest(settings=StoredSettings())).amended(settings), None
+        if paths:
+            # A log is held to the scale only if that is given. Otherwise the scale widens to hold the log.
+            named = Rules.model_fields.keys() - ({"rating_scale"} - settings.model_fields_set)
+            log = read_and_describe(paths, log_options, Rules(**manifest.settings.model_dump(include=named)))
+            low, high = manifest.settings.rating_scale
+            if log.rating_range and not low <= log.rating_range[0] <= log.rating_range[1] <= high:
+                ends = (*log.rating_scale, *((low, high) if read_figures(store).events_learned else ()))
+                manifest = manifest.amended(settings.model_copy(update={"rating_scale": (min(ends), max(ends))}))
+        retraining = Retraining(store, manifest, log)
+        events, users, items, losses = retraining.install(retraining.train(epochs))
 
-    counts = {"events": log.events, "users": len(user_ids), "items": len(item_ids), "rejected": log.rejected}
+    counts = {"events": events, "users": users, "items": items, "rejected": log.rejected if log else 0}
+    scale = manifest.settings.rating_scale
     if as_json:
-        print(json.dumps({**counts, "rating_scale": settings.rating_scale, "loss_by_epoch": losses}))
+        print(json.dumps({**counts, "rating_scale": scale, "loss_by_epoch": losses}))
         return
     for epoch, loss in enumerate(losses, 1):
         print(f"Epoch {epoch:>3}  training RMSE {loss:.4f}")
     stored = "Stored a model of {events:,} events, {users:,} users and {items:,} items".format(**counts)
-    print("{}, for ratings on the scale {:g}:{:g}".format(stored, *settings.rating_scale))
+    print("{}, for ratings on the scale {:g}:{:g}".format(stored, *scale))

@@ -1,5 +1,6 @@
 import json
 from contextlib import closing
+from datetime import UTC, datetime
 from typing import Any
 
 import typer
@@ -21,10 +22,12 @@ def status(settings: Settings, as_json: AsJson = False) -> None:
     if as_json:
         print(json.dumps(figures))
         return
-    variants = figures.pop("variants")
+    variants, test, _ = (figures.pop(name) for name in ("variants", "test", "other_tests"))
     for name, value in figures.items():
         shown = "-" if value is None else f"{value:.4f}" if isinstance(value, float) else f"{value:,}"
         print(f"{name:<27}{shown:>12}")
+    if test["started_at"]:
+        print(f"A/B test {test['id']}, since {datetime.fromtimestamp(test['started_at'], UTC):%Y-%m-%d %H:%M} UTC")
     for name, variant in variants.items():
         print(
             f"variant {name}: {variant['impressions']:,} impressions, "

@@ -58,11 +58,6 @@ def split_log(hashes: Hashes, known: Sequence[LogPart], timed: bool) -> Split:
     return Split([*found, new], labels, new, None)
 
 
-def whole_log(hashes: Hashes) -> LogPart:
-    """All the accepted rows, as a model's first part."""
-    return _describe(hashes, hashes != 0, 0)
-
-
 def _pieces(hashes: Hashes, rows: Mask) -> Iterator[Hashes]:
     for start in range(0, len(hashes), _PIECE_ROWS):
         yield hashes[start : start + _PIECE_ROWS][rows[start : start + _PIECE_ROWS]]

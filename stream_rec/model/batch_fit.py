@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from stream_rec.model.batch import EventBatch, Records
+from stream_rec.model.batch import EventBatch, EventDetails, Records
 from stream_rec.model.compiling import kernel
 from stream_rec.model.entries import MOST_INFLUENCE
 from stream_rec.model.initial import USER_FACTOR_VARIANCE
@@ -22,10 +22,16 @@ class Fitted(NamedTuple):
     """The RMSE on the training ratings in each epoch. Empty for a log without ratings."""
 
 
-def fit_model(settings: ModelSettings, rating_scale: tuple[float, float], events: EventBatch, epochs: int) -> Fitted:
+def fit_model(
+    settings: ModelSettings,
+    rating_scale: tuple[float, float],
+    events: EventBatch,
+    epochs: int,
+    details: EventDetails | None = None,
+) -> Fitted:
     """A model to serve and to go on learning from. `events` are in time order."""
     model = Model(settings, rating_scale)
-    model.learn(events)
+    model.learn(events, details=details)
     ratings, weights = _matrices(model)
     if not ratings.nnz or np.ptp(ratings.data) == 0:
         return Fitted(model, [])

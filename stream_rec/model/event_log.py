@@ -8,6 +8,8 @@ so only items with repeats are logged, and events whose time is ahead of their a
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from stream_rec.model.compiling import step
 from stream_rec.model.entries import combined_weight, record
 from stream_rec.model.history import Arena, append, find, find_previous, item_count, mark_changed, reindex
@@ -77,7 +79,8 @@ def weight_in_time_order(arena: Arena, user: int, item: int) -> float:
         event = arena.entries[place]
         rated = not math.isnan(event.rating)
         count += event.count
-        weight = combined_weight(weight, event.weight, count, rated and rated_before, True)
+        # Rounded at each step, as a stored weight is.
+        weight = float(np.float32(combined_weight(weight, 1.0 * event.weight, count, rated and rated_before, True)))
         rated_before |= rated
         place = _next_in_time(arena, user, item, event.time, place)
     return weight

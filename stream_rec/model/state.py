@@ -152,6 +152,8 @@ class Model:
 
     def load_arrays(self, arrays: Mapping[str, Records]) -> None:
         """Fill a new model."""
+        if any(arrays[name].dtype != own.dtype for name, own in self.to_arrays().items()):
+            raise ValueError("the arrays are not those of a model with these settings")
         users, items = arrays["users"], arrays["items"]
         self.rebase(np.arange(len(items), dtype=np.int32), items)
         self.rebase_shared(arrays["shared"])

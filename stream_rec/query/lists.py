@@ -9,7 +9,7 @@ import numpy as np
 
 from stream_rec import limits
 from stream_rec.events import Interaction
-from stream_rec.list_ids import make_list_id
+from stream_rec.list_ids import ServedList, make_list_id
 from stream_rec.model import scoring
 from stream_rec.model.batch import EventBatch
 from stream_rec.model.state import User
@@ -76,7 +76,7 @@ def make_list(
         "known_user": asker.known,
         "strategy": plan.strategy,
         "variant": plan.variant,
-        "list_id": plan.variant and make_list_id(edition.secret, plan.variant),
+        "list_id": plan.variant and make_list_id(edition.list_key, ServedList(plan.test, plan.variant, time.time())),
     }
 
 

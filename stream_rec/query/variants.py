@@ -26,6 +26,7 @@ class Plan(NamedTuple):
     diversity: float
     novelty: float
     exploration: float
+    test: str = ""
 
     @property
     def scans(self) -> bool:
@@ -41,7 +42,7 @@ class Split:
         self._testing = bool(settings.variants)
         self._plans = [_plan(name, variant, settings) for name, variant in variants.items()]
         self._outside = _plan(None, Variant(), settings)
-        self._salt = ",".join(variants)
+        self._salt = ",".join(filter(None, (settings.test_name, *variants)))
         *self._edges, self._total = accumulate(variant.share for variant in variants.values())
 
     def plan(self, request: ListRequest) -> Plan:
@@ -59,4 +60,4 @@ class Split:
 
 def _plan(name: str | None, variant: Variant, settings: ServingSettings) -> Plan:
     exploration = settings.exploration if variant.exploration is None else variant.exploration
-    return Plan(name, variant.strategy, variant.diversity, variant.novelty, exploration)
+    return Plan(name, variant.strategy, variant.diversity, variant.novelty, exploration, settings.test_id)

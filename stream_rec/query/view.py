@@ -30,6 +30,7 @@ class Edition:
     def __init__(self, mirror: Mirror) -> None:
         self.model, self.table = mirror.model, mirror.items
         self.rules, self.secret = mirror.manifest.settings, mirror.manifest.secret
+        self.list_key = mirror.manifest.list_keys[0]
         self.shelf = Shelf(mirror)
         self.ranking = RankingIndex(self.model)
         self._size = len(self.model.items)

@@ -1,11 +1,13 @@
 """The routes that write. Each checks its whole batch before any of it goes to the topic."""
 
+import time
 from collections.abc import Iterable
 from typing import Annotated
 
 from fastapi import APIRouter, Query
 from pydantic_core import to_json
 
+from stream_rec.event_order import stamp_in_order
 from stream_rec.events import Command, Event, Name
 from stream_rec.query.answers import Receipt
 from stream_rec.query.batches import interpret_all
@@ -25,6 +27,7 @@ async def send_events(backend: Shared, events: Events, wait: Wait = False) -> Re
     def check() -> None:
         manifest = backend.store.manifest() or backend.engine.view.mirror.manifest
         interpret_all(manifest.settings, events)
+        stamp_in_order(events, time.time())
 
     await backend.queries.run(check)
     return await _write(backend, ((event["user_id"], event) for event in events), wait)

@@ -5,14 +5,16 @@ which copies those rows again, and the small keys.
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from stream_rec.errors import Unavailable
+from stream_rec.errors import RedisFull, Unavailable
 from stream_rec.store import backup_file, feed
 from stream_rec.store.backup_file import Record
 from stream_rec.store.connection import CHUNK, Store
+from stream_rec.store.reading import read_together
 from stream_rec.store.turn import Turn
 
 
@@ -34,8 +36,9 @@ class _Copy:
         self._names_copied = 0
         with store.client() as client:
             self._cursor = client.get(self._keys.head)
-        if self._cursor is None or store.manifest() is None:
+        if self._cursor is None or not (manifest := store.manifest()):
             raise store.no_model()
+        self._small_keys = (*self._keys.bounded, *self._keys.all_event_ids(manifest.settings))
         self._pages = store.history_keys()
 
     def run(self) -> None:
@@ -46,15 +49,16 @@ class _Copy:
         self._copy(self._changed())
         # A local stack's offsets belong to one life of its broker.
         left_out = (keys.manifest, keys.offsets if self._store.settings.data_dir else None)
-        with self._turn.held():
+        with ExitStack() as turn:
+            with suppress(RedisFull):  # It then refuses the consumers' commits too.
+                turn.enter_context(self._turn.held())
             while True:
                 self._follow()
                 cursor = self._cursor
                 # Kept back until we know that no commit came in between, since lists and sets cannot be patched.
-                small = [record for key in keys.bounded if key not in left_out for record in self._whole(key)]
+                small = [record for key in self._small_keys if key not in left_out for record in self._whole(key)]
                 for record in self._changed():
                     self._write(record)
-                    self._turn.extend()
                 self._follow()
                 if self._cursor == cursor:
                     break
@@ -67,10 +71,7 @@ class _Copy:
             self._follow()
 
     def _follow(self) -> None:
-        with self._store.client() as client:
-            transaction = client.pipeline()
-            feed.request(transaction, self._keys, self._cursor)
-            head, entries = transaction.execute()
+        head, entries = read_together(self._store, lambda reads: feed.request(reads, self._keys, self._cursor))
         self._stale.add(feed.follow(self._cursor, head, entries))
         self._cursor = head
 
@@ -86,7 +87,7 @@ class _Copy:
                 self._names_copied += len(names)
                 yield Record(keys.name_of(keys.names), "list", [], names)
             by_user = (*keys.by_user, *self._pages), set(stale.users)
-            for hashes, fields in (([keys.items], pieces), ([keys.catalog], described), by_user):
+            for hashes, fields in (([keys.items], pieces), ([keys.catalog, keys.catalog_stamps], described), by_user):
                 for chunk in _chunks(fields):
                     yield from (self._hash(key, chunk, client.hmget(key, chunk)) for key in hashes)
 
@@ -103,7 +104,6 @@ class _Copy:
             elif kind == b"zset":
                 for chunk in _chunks(client.zscan_iter(key, count=CHUNK, score_cast_func=bytes)):
                     yield Record(name, "zset", [member for member, _ in chunk], [score for _, score in chunk])
-                    self._turn.extend()
 
     def _hash(self, key: str, fields: list[bytes], values: list[Any]) -> Record:
         return Record(self._keys.name_of(key), "hash", fields, values)

@@ -1,7 +1,5 @@
 """The backup format: a ZIP whose numbered members each hold one MessagePack record, to be applied in order."""
 
-import os
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -14,6 +12,7 @@ import msgpack
 from pydantic import TypeAdapter
 
 from stream_rec.errors import StreamRecError
+from stream_rec.private_files import writing_privately
 
 _LAST_MEMBER = "end"
 _RECORD_BYTES = 512 * 1024 * 1024
@@ -33,21 +32,10 @@ _RECORD = TypeAdapter(Record)
 
 @contextmanager
 def writing(path: Path) -> Iterator[Callable[[Record], None]]:
-    """The file appears only once it is whole, and only its owner can read it."""
-    try:
-        with tempfile.NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.", delete=False) as file:
-            try:
-                with zipfile.ZipFile(file, "w") as archive:
-                    numbers = count()
-                    yield lambda record: archive.writestr(str(next(numbers)), msgpack.packb(record))
-                    archive.writestr(_LAST_MEMBER, str(next(numbers)))
-                file.flush()
-                os.fsync(file.fileno())
-                Path(file.name).replace(path)
-            finally:
-                Path(file.name).unlink(missing_ok=True)
-    except OSError as error:
-        raise StreamRecError(f"Cannot write {path}: {error.strerror}") from None
+    with writing_privately(path) as file, zipfile.ZipFile(file, "w") as archive:
+        numbers = count()
+        yield lambda record: archive.writestr(str(next(numbers)), msgpack.packb(record))
+        archive.writestr(_LAST_MEMBER, str(next(numbers)))
 
 
 def read(path: Path) -> Iterator[Record]:

@@ -1,77 +1,115 @@
 """What one batch writes, besides the model's rows."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from stream_rec.settings import StoredSettings
 from stream_rec.store import figures
+from stream_rec.store.ab_tests import AbTallies
 from stream_rec.store.catalog import CatalogEntry
 from stream_rec.store.connection import Client
 from stream_rec.store.keys import Keys
 from stream_rec.store.offsets import Partition, Position, partition_field
+from stream_rec.store.repeats import EventKey
 from stream_rec.store.replays import mark_field
 from stream_rec.store.rows import NO_INDICES, Indices, set_fields
+from stream_rec.store.stamps import Stamps
 
 MENDABLE_LETTERS = 1_000_000
 """How many dead letters can wait to be sent again. The oldest go first."""
 
 
 @dataclass
-class Commit:
-    began_at: Mapping[Partition, Position | None] = field(default_factory=dict)
-    positions: Mapping[Partition, Position] = field(default_factory=dict)
+class UserChanges:
+    """Users are named by their slots in the cache, which writes these changes."""
 
-    read_users: Indices = field(default_factory=NO_INDICES.copy)
-    """Slots of all the users on whom the batch depends."""
-    changed_users: Indices = field(default_factory=NO_INDICES.copy)
-    removed_users: Indices = field(default_factory=NO_INDICES.copy)
-    attributes: dict[bytes, bytes] = field(default_factory=dict)
-    erasures: dict[bytes, float] = field(default_factory=dict)
-    catalog: dict[int, CatalogEntry] = field(default_factory=dict)
+    read: list[Indices] = field(default_factory=lambda: [NO_INDICES])
+    """All the users on whom the batch depends."""
+    changed: Indices = field(default_factory=NO_INDICES.copy)
+    removed: Indices = field(default_factory=NO_INDICES.copy)
+    attributes: dict[int, tuple[dict[str, Any], Stamps]] = field(default_factory=dict)
+    erased: set[int] = field(default_factory=set)
+    visitors: set[int] = field(default_factory=set)
+    held_until: dict[int, float] = field(default_factory=dict)
+    """When each visitor's held events may be dropped."""
 
-    replay_marks: Mapping[tuple[str, int], int] = field(default_factory=dict)
-    event_ids: dict[bytes, float] = field(default_factory=dict)
+
+@dataclass
+class CatalogChanges:
+    entries: dict[int, CatalogEntry] = field(default_factory=dict)
+    stamps: dict[int, Stamps] = field(default_factory=dict)
+
+    def queue(self, transaction: Client, keys: Keys) -> None:
+        for key, values in ((keys.catalog, self.entries), (keys.catalog_stamps, self.stamps)):
+            set_fields(transaction, key, list(values), [value.encode() for value in values.values()])
+
+
+@dataclass
+class RepeatMarks:
+    """What lets a message that is sent twice count once."""
+
+    replays: Mapping[tuple[str, int], int] = field(default_factory=dict)
+    event_ids: dict[EventKey, float] = field(default_factory=dict)
+    forget_ids_before: float | None = None
     mendable: dict[str, float] = field(default_factory=dict)
     mended: list[str] = field(default_factory=list)
 
-    counts: Counter[str] = field(default_factory=Counter)
-    variants: Counter[str] = field(default_factory=Counter)
-    errors: bytes = b""
-    hits: bytes = b""
-    rejects: list[dict[str, Any]] = field(default_factory=list)
-
-    def queue(self, transaction: Client, keys: Keys, settings: StoredSettings, counts: Mapping[bytes, bytes]) -> None:
-        """`counts` is the stored hash of that name, read after the transaction began to watch."""
-        hashes: dict[str, dict[Any, bytes]] = {
-            keys.offsets: {partition_field(partition): at.encode() for partition, at in self.positions.items()},
-            keys.attributes: self.attributes,
-            keys.erased: {key: repr(time).encode() for key, time in self.erasures.items()},
-            keys.catalog: {index: entry.encode() for index, entry in self.catalog.items()},
-            keys.replays: {mark_field(*log): b"%d" % place for log, place in self.replay_marks.items()},
-        }
-        for key, fields in hashes.items():
-            if fields:
-                set_fields(transaction, key, list(fields), list(fields.values()))
-        if self.event_ids:
-            _remember(transaction, keys.event_ids, self.event_ids, settings.event_id_count)
-            oldest = min(self.event_ids.values()) - settings.event_id_seconds
-            transaction.zremrangebyscore(keys.event_ids, "-inf", f"({oldest}")
+    def queue(self, transaction: Client, keys: Keys, settings: StoredSettings) -> None:
+        marks = [b"%d" % place for place in self.replays.values()]
+        set_fields(transaction, keys.replays, [mark_field(*log) for log in self.replays], marks)
+        by_type: defaultdict[str, dict[bytes, float]] = defaultdict(dict)
+        for key, arrival in self.event_ids.items():
+            by_type[key.type][key.digest] = arrival
+        for event_type, arrivals in by_type.items():
+            _remember(transaction, keys.event_ids(event_type), arrivals, settings.event_id_count)
+        if self.forget_ids_before is not None:
+            for event_ids in keys.all_event_ids(settings):
+                transaction.zremrangebyscore(event_ids, "-inf", self.forget_ids_before)
         if self.mendable:
             _remember(transaction, keys.mendable, self.mendable, MENDABLE_LETTERS)
         if self.mended:
             transaction.zrem(keys.mendable, *self.mended)
-        for key, tallies in ((keys.counts, self.counts), (keys.variants, self.variants)):
-            for name, tally in tallies.items():
-                if tally:
-                    transaction.hincrby(key, name, tally)
-        figures.roll(transaction, keys, keys.errors, self.errors, counts, settings.rolling_window)
-        figures.roll(transaction, keys, keys.hits, self.hits, counts, settings.rolling_window)
+
+
+@dataclass
+class FigureChanges:
+    counts: Counter[str] = field(default_factory=Counter)
+    ab_tests: AbTallies = field(default_factory=AbTallies)
+    errors: bytes = b""
+    hits: bytes = b""
+    rejects: list[dict[str, Any]] = field(default_factory=list)
+
+    def queue(self, transaction: Client, keys: Keys, window: int, counts: Mapping[bytes, bytes]) -> None:
+        for name, count in self.counts.items():
+            if count:
+                transaction.hincrby(keys.counts, name, count)
+        self.ab_tests.queue(transaction, keys)
+        figures.roll(transaction, keys, keys.errors, self.errors, counts, window)
+        figures.roll(transaction, keys, keys.hits, self.hits, counts, window)
         if self.rejects:
             transaction.lpush(keys.rejects, *map(json.dumps, self.rejects[-figures.RECENT_REJECTS :]))
             transaction.ltrim(keys.rejects, 0, figures.RECENT_REJECTS - 1)
+
+
+@dataclass
+class Commit:
+    began_at: Mapping[Partition, Position | None] = field(default_factory=dict)
+    positions: Mapping[Partition, Position] = field(default_factory=dict)
+    users: UserChanges = field(default_factory=UserChanges)
+    catalog: CatalogChanges = field(default_factory=CatalogChanges)
+    repeats: RepeatMarks = field(default_factory=RepeatMarks)
+    figures: FigureChanges = field(default_factory=FigureChanges)
+
+    def queue(self, transaction: Client, keys: Keys, settings: StoredSettings, counts: Mapping[bytes, bytes]) -> None:
+        """All but `users`. `counts` is the stored hash of that name, read after the transaction began to watch."""
+        positions = [position.encode() for position in self.positions.values()]
+        set_fields(transaction, keys.offsets, list(map(partition_field, self.positions)), positions)
+        self.catalog.queue(transaction, keys)
+        self.repeats.queue(transaction, keys, settings)
+        self.figures.queue(transaction, keys, settings.rolling_window, counts)
 
 
 def _remember(transaction: Client, key: str, times: Mapping[Any, float], most: int) -> None:

@@ -6,8 +6,10 @@ from array import array
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from stream_rec.store.ab_tests import AbTest, parse_tests, request_tests
 from stream_rec.store.connection import Client, Store
 from stream_rec.store.keys import Keys
+from stream_rec.store.reading import read_together
 
 RECENT_REJECTS = 100
 _PAIR_BYTES = 8
@@ -26,19 +28,18 @@ class Figures(NamedTuple):
     rolling_baseline_rmse: float | None
     rolling_hit_rate: float | None
     rolling_trending_hit_rate: float | None
-    variants: dict[str, dict[str, int]]
+    tests: list[AbTest]
+    """The one that served last comes first."""
 
 
 def read_figures(store: Store) -> Figures:
     keys = store.keys
-    with store.client() as client:
-        transaction = client.pipeline().hgetall(keys.counts).hlen(keys.users).get(keys.errors).get(keys.hits)
-        counts, users, errors, hits, tallies = transaction.hgetall(keys.variants).execute()
+
+    def queue(reads: Client) -> None:
+        request_tests(reads.hgetall(keys.counts).hlen(keys.users).get(keys.errors).get(keys.hits), keys)
+
+    counts, users, errors, hits, *tests = read_together(store, queue)
     errors, hits = array("f", errors or b""), array("f", hits or b"")
-    variants: dict[str, dict[str, int]] = {}
-    for field, tally in sorted(tallies.items()):
-        kind, _, variant = field.decode().partition(":")
-        variants.setdefault(variant, {"impressions": 0, "clicks": 0, "conversions": 0})[kind] = int(tally)
     return Figures(
         events_learned=int(counts.get(b"learned", 0)),
         events_rejected=int(counts.get(b"rejected", 0)),
@@ -50,7 +51,7 @@ def read_figures(store: Store) -> Figures:
         rolling_baseline_rmse=_root_mean_square(errors[1::2]),
         rolling_hit_rate=_mean_size(hits[::2]),
         rolling_trending_hit_rate=_mean_size(hits[1::2]),
-        variants=variants,
+        tests=parse_tests(*tests),
     )
 
 

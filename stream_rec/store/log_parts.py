@@ -1,8 +1,12 @@
 """What is remembered of each replayed log, so that its rows are known again inside a changed file."""
 
+from collections.abc import Iterable
+
 from pydantic import BaseModel, ConfigDict
 
-from stream_rec.store.connection import Store
+from stream_rec.store.connection import Client, Store
+from stream_rec.store.keys import Keys
+from stream_rec.store.replays import fitted_field
 
 _FIELD = "rows:"
 
@@ -27,6 +31,13 @@ def known_parts(store: Store) -> list[LogPart]:
     with store.client() as client:
         stored = dict(client.hscan_iter(store.keys.replays, f"{_FIELD}*", count=1000))
     return sorted(map(LogPart.model_validate_json, stored.values()), key=lambda part: part.number)
+
+
+def queue_fitted(transaction: Client, keys: Keys, parts: Iterable[LogPart]) -> None:
+    """Note that every row of these parts is learned."""
+    for part in parts:
+        transaction.hsetnx(keys.replays, _FIELD + part.digest, part.model_dump_json())
+        transaction.hset(keys.replays, fitted_field(part.digest), 1)
 
 
 def remember_part(store: Store, part: LogPart) -> None:

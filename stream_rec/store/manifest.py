@@ -10,7 +10,9 @@ from stream_rec.errors import StreamRecError, describe
 from stream_rec.model.settings import DIMENSIONS
 from stream_rec.settings import Settings, StoredSettings
 
-FORMAT = 1
+FORMAT = 2
+_READABLE = (1, 2)
+"""Format 2 only adds to format 1."""
 
 
 class Manifest(BaseModel):
@@ -19,14 +21,21 @@ class Manifest(BaseModel):
     format: int = FORMAT
     settings: StoredSettings
     secret: bytes = Field(default_factory=lambda: secrets.token_bytes(16), repr=False)
-    """Keys the hash of user ids, and signs list ids."""
+    """Keys the hash of user ids."""
+    topic_key: bytes = Field(b"", repr=False)
+    """Follows from the topic's identity, so a model that is rebuilt from the topic has the same one."""
+
+    @property
+    def list_keys(self) -> tuple[bytes, ...]:
+        """The keys that list ids may be signed with. New ids get the first."""
+        return (self.topic_key, self.secret) if self.topic_key else (self.secret,)
 
     @classmethod
     def parse(cls, text: bytes) -> Self:
         found = json.loads(text).get("format")
-        if found != FORMAT:
+        if found not in _READABLE:
             raise StreamRecError(
-                f"The stored model has format {found}, and this release reads format {FORMAT}. "
+                f"The stored model has format {found}, and this release reads formats up to {FORMAT}. "
                 "Run the release that wrote it, or a later one."
             )
         try:
@@ -44,10 +53,14 @@ class Manifest(BaseModel):
                 )
 
     def amended(self, settings: Settings) -> Self:
-        """This manifest with the settings that the user gave. Those left out keep their stored values."""
-        self.check_dimensions(settings)
-        given = settings.part(StoredSettings).model_dump(exclude_unset=True)
+        """This manifest with the settings that the user gave. What they left out, even of a table, stays as stored."""
+        stored, given = self.settings.model_dump(), settings.part(StoredSettings).model_dump(exclude_unset=True)
+        for name, table in given.items():
+            if isinstance(table, dict):
+                # The given entries go last, where they win over other spellings of their names.
+                stored[name] = {key: value for key, value in stored[name].items() if key not in table} | table
+        stored |= {name: value for name, value in given.items() if not isinstance(value, dict)}
         try:
-            return self.model_copy(update={"settings": StoredSettings(**self.settings.model_dump() | given)})
+            return self.model_copy(update={"settings": StoredSettings(**stored)})
         except ValidationError as error:
             raise StreamRecError(f"The settings do not fit the stored ones: {describe(error)}") from None

@@ -7,9 +7,10 @@ from stream_rec.model.state import Model
 from stream_rec.settings import StoredSettings
 from stream_rec.store import feed, pieces
 from stream_rec.store.catalog import CatalogEntry, ItemTable
-from stream_rec.store.connection import CHUNK, Store
+from stream_rec.store.connection import CHUNK, Client, Store
 from stream_rec.store.feed import Changes
 from stream_rec.store.manifest import Manifest
+from stream_rec.store.reading import read_together
 from stream_rec.store.rows import NO_INDICES, get_fields, unpack
 
 _NAMES_CHUNK = 100_000
@@ -84,8 +85,10 @@ class Mirror:
 
     def _load(self) -> None:
         keys = self.store.keys
+        text, head, size = read_together(
+            self.store, lambda reads: reads.get(keys.manifest).get(keys.head).llen(keys.names)
+        )
         with self.store.client() as client:
-            text, head, size = client.pipeline().get(keys.manifest).get(keys.head).llen(keys.names).execute()
             if self._loaded and head is None:
                 return
             if (text is None) != (head is None):
@@ -118,15 +121,16 @@ class Mirror:
     def _read_some(self) -> Changes:
         """Read some unread rows and the feed in one atomic step. Return the rows that the feed newly names."""
         assert self.cursor is not None
-        keys = self.store.keys
+        keys, cursor = self.store.keys, self.cursor
         numbers, described = self._unread.pieces[:CHUNK], self._unread.catalog[:CHUNK]
-        with self.store.client() as client:
-            transaction = client.pipeline()
-            feed.request(transaction, keys, self.cursor)
-            transaction.lrange(keys.names, len(self.items), -1).get(keys.shared)
-            get_fields(transaction, keys.items, numbers.tolist())
-            get_fields(transaction, keys.catalog, described.tolist())
-            head, entries, names, shared, values, descriptions = transaction.execute()
+
+        def queue(reads: Client) -> None:
+            feed.request(reads, keys, cursor)
+            reads.lrange(keys.names, len(self.items), -1).get(keys.shared)
+            get_fields(reads, keys.items, numbers.tolist())
+            get_fields(reads, keys.catalog, described.tolist())
+
+        head, entries, names, shared, values, descriptions = read_together(self.store, queue)
         news = feed.follow(self.cursor, head, entries, self._must_pass)
         if names:
             self.admit(names)

@@ -1,8 +1,10 @@
 """A consumer's working copy of the model, and the atomic step that stores its changes."""
 
 import math
+import threading
 import time
 from collections.abc import Iterable, Sequence
+from operator import length_hint
 
 import numpy as np
 
@@ -10,7 +12,7 @@ from stream_rec.store import feed, figures, pieces
 from stream_rec.store.commit import Commit
 from stream_rec.store.connection import Client, Store
 from stream_rec.store.feed import Broken, Changes
-from stream_rec.store.manifest import Manifest
+from stream_rec.store.manifest import FORMAT, Manifest
 from stream_rec.store.mirror import Mirror
 from stream_rec.store.offsets import parse_positions
 from stream_rec.store.rows import NO_INDICES, Indices, set_fields
@@ -28,12 +30,22 @@ class Clash(Exception):
     """Another consumer changed a user or catalogue entry of this batch. Those are never merged, so it starts again."""
 
 
-class Replica:
-    """After `Clash` or `Fenced` call `roll_back`. After any other failure, `Broken` included, call `open`."""
+class TooLarge(Exception):
+    """The commit is over its budget of bytes, and was not sent."""
 
-    def __init__(self, store: Store) -> None:
+
+class Replica:
+    """After `Broken` call `open`, and after any other failure `roll_back`.
+
+    That holds even for a commit whose reply was lost: if it was stored, it comes back through the feed like another's.
+    """
+
+    def __init__(self, store: Store, topic_key: bytes, stop: threading.Event | None = None) -> None:
         self.store = store
-        self.turn = Turn(store)
+        self.turn = Turn(store, stop)
+        self.commit_bytes = 0
+        """The size of the last commit that was built, whether or not it was stored."""
+        self._topic_key = topic_key
         self.mirror = Mirror(store)
         self.users = UserCache(self.mirror)
         self._rows = 0
@@ -47,7 +59,7 @@ class Replica:
     def open(self) -> None:
         """Load the stored model, dropping every cache. In an empty Redis, create one."""
         self.mirror.void()
-        while self.mirror.refresh().reloaded and self.mirror.cursor is None:
+        while self.mirror.refresh().reloaded and (self.mirror.cursor is None or not self.mirror.manifest.topic_key):
             self._store_manifest(amend=False)
             self.mirror.void()
         self.users.clear()
@@ -66,7 +78,8 @@ class Replica:
             raise Broken
         evicted = self.users.evict(changes.users)
         if pending and (
-            np.isin(evicted, pending.read_users).any() or pending.catalog.keys() & changes.catalog.tolist()
+            np.isin(evicted, np.concatenate(pending.users.read)).any()
+            or pending.catalog.stamps.keys() & changes.catalog.tolist()
         ):
             raise Clash
 
@@ -88,7 +101,7 @@ class Replica:
                 self._finish(transaction, Changes())
                 self.mirror.admit(names)
 
-    def commit(self, commit: Commit) -> None:
+    def commit(self, commit: Commit, most_bytes: float = math.inf) -> None:
         """Store the model's changes and the batch's offsets in one step, or store nothing."""
         keys, mirror = self.store.keys, self.mirror
         with self.turn.watching() as transaction:
@@ -106,14 +119,18 @@ class Replica:
                 set_fields(transaction, keys.items, numbers.tolist(), values)
                 written.append(numbers)
             transaction.set(keys.shared, model.shared.tobytes())
-            users = self.users.write(transaction, commit.changed_users, commit.removed_users)
+            users = self.users.write(transaction, commit.users)
             commit.queue(transaction, keys, mirror.manifest.settings, counts)
+            self.commit_bytes = sum(sum(map(length_hint, words)) for words, _ in transaction.command_stack)
+            if self.commit_bytes > most_bytes:
+                raise TooLarge
             self._rows = user_count + len(users)
             self._finish(
-                transaction, Changes(pieces=np.concatenate(written), catalog=_indices(commit.catalog), users=users)
+                transaction,
+                Changes(pieces=np.concatenate(written), catalog=_indices(commit.catalog.entries), users=users),
             )
             model.settle()
-            mirror.catalog.update(commit.catalog)
+            mirror.catalog.update(commit.catalog.entries)
 
     def _sync_fully(self, pending: Commit | None = None) -> None:
         self.sync(pending)
@@ -133,7 +150,10 @@ class Replica:
             # An emptied Redis gets the settings that the model last had.
             wanted = stored or Manifest(settings=self.mirror.manifest.settings)
             if amend:
+                wanted.check_dimensions(self.store.settings)
                 wanted = wanted.amended(self.store.settings)
+            if amend or not wanted.topic_key:
+                wanted = wanted.model_copy(update={"format": FORMAT, "topic_key": self._topic_key})
             if stored and wanted.model_dump() == stored.model_dump():
                 return
             if stored and wanted.settings.rolling_window != stored.settings.rolling_window:

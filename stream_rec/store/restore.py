@@ -7,21 +7,24 @@ from stream_rec.store import backup_file
 from stream_rec.store.backup_file import Record
 from stream_rec.store.connection import Client, Store
 from stream_rec.store.manifest import Manifest
+from stream_rec.store.reading import read_fields
 from stream_rec.store.rows import set_fields
 from stream_rec.store.staging import Staging, staged
 from stream_rec.store.turn import Turn
+from stream_rec.store.visitors import Visitor
 
 
 def restore(store: Store, path: Path) -> None:
     """The live state is not touched until the whole file has been read and found sound."""
     with staged(store) as staging:
-        manifest = None
+        manifest, known = None, set()
         for record in backup_file.read(path):
             key = staging.keys.named(record.key)
             if key == staging.keys.manifest:
                 manifest = Manifest.parse(record.values[0] or b"{}")
                 manifest.check_dimensions(store.settings)
-            if manifest is None or not (key in staging.keys.state or re.fullmatch(r"history:\d+", record.key)):
+                known = {*staging.keys.state, *staging.keys.all_event_ids(manifest.settings)}
+            if manifest is None or not (key in known or re.fullmatch(r"history:\d+", record.key)):
                 raise backup_file.damaged(path)
             with staging.step() as transaction:
                 _apply(transaction, key, record)
@@ -52,12 +55,20 @@ def _erase_again(store: Store, staging: Staging, restored: Manifest) -> None:
     live, keys = store.manifest(), staging.keys
     if live is None or live.secret != restored.secret:
         return
-    holders = [*keys.by_user, *store.history_keys(keys)]
+    erased: dict[bytes, bytes] = {}
     for erasures in store.scan(store.keys.erased):
-        with store.client() as client:
-            known = client.hmget(keys.erased, list(erasures))
-        if later := {user: time for (user, time), old in zip(erasures.items(), known, strict=True) if time != old}:
-            with staging.step() as transaction:
-                for key in holders:
-                    transaction.hdel(key, *later)
-                transaction.hset(keys.erased, mapping=later)
+        known = read_fields(store, keys.erased, list(erasures))
+        erased |= {user: time for (user, time), old in zip(erasures.items(), known, strict=True) if time != old}
+    # The backup may be older than a sign-in too, and then holds the user's events under the visitor's id.
+    visitors: dict[bytes, bytes] = {}
+    for chunk in store.scan(store.keys.visitors) if erased else ():
+        for visitor, packed in chunk.items():
+            sign_ins = Visitor.parse(packed).sign_ins
+            if visitor in erased or any(sign_in.user in erased for sign_in in sign_ins):
+                visitors[visitor] = Visitor(sign_ins).encode()
+    holders = [key for key in (*keys.by_user, *store.history_keys(keys)) if key != keys.erased]
+    with staging.step() as transaction:
+        for key in holders if erased else ():
+            transaction.hdel(key, *erased, *visitors)
+        for key, fields in ((keys.erased, erased), (keys.visitors, visitors)):
+            set_fields(transaction, key, list(fields), list(fields.values()))

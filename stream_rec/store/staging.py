@@ -8,6 +8,7 @@ from stream_rec.errors import Unavailable
 from stream_rec.store import feed
 from stream_rec.store.connection import Client, Store
 from stream_rec.store.keys import Keys
+from stream_rec.store.manifest import Manifest
 from stream_rec.store.turn import Turn
 
 
@@ -31,15 +32,21 @@ class Staging:
         """Replace the live state, but for the keys in `keep`. `transaction` comes from `turn.watching`."""
         store, live = self._store, self._store.keys
         with store.client() as client:
-            staged = [key for key in self.keys.state if client.exists(key)] + store.history_keys(self.keys)
+            staged = [key for key in self._state_keys(self.keys) if client.exists(key)]
             if int(client.get(self._steps_key) or 0) != self._steps:
                 raise Unavailable("Redis restarted, or another `fit` or `restore` began. Nothing was changed.")
-        transaction.unlink(*(key for key in (*live.state, *store.history_keys()) if key not in keep))
+        transaction.unlink(*(key for key in self._state_keys(live) if key not in keep))
         for key in staged:
             if (target := live.named(self.keys.name_of(key))) not in keep:
                 transaction.rename(key, target)
         feed.start(transaction, live)
         turn.end_with(transaction)
+
+    def _state_keys(self, keys: Keys) -> list[str]:
+        with self._store.client() as client:
+            text = client.get(keys.manifest)
+        event_ids = keys.all_event_ids(Manifest.parse(text).settings) if text else []
+        return [*keys.state, *event_ids, *self._store.history_keys(keys)]
 
 
 @contextmanager

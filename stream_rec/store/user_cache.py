@@ -1,16 +1,20 @@
 """The users that a consumer holds in memory, and their way to and from Redis."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Collection, Iterable, Sequence
 from itertools import compress
 
 import numpy as np
 
 from stream_rec.model.history import PAGE_ENTRIES
 from stream_rec.model.state import Model
+from stream_rec.store.commit import UserChanges
 from stream_rec.store.connection import Client
 from stream_rec.store.keys import Keys, user_key
 from stream_rec.store.mirror import Mirror
+from stream_rec.store.reading import read_together
 from stream_rec.store.rows import Indices, get_fields, pack, pack_runs, present, set_fields, unpack
+from stream_rec.store.visitors import Visitor
 
 _BYTES_PER_USER = 1_200
 """The cache is also full when it takes this much for each user that it may keep, since histories can be long."""
@@ -28,69 +32,97 @@ class UserCache:
         self._mirror.model.drop_users()
         self.slots: dict[str, int] = {}
         self.keys: list[bytes] = []
-        self.ids: list[str] = []
         self.erased_at: dict[int, float] = {}
+        self.visitors: dict[int, Visitor] = {}
+        self._ids: dict[int, str] = {}
+        """A user who was reached through a sign-in is known by their key alone."""
         self._slots_by_key: dict[bytes, int] = {}
-        self._unstored: set[int] = set()
+        self._id_unstored: set[int] = set()
+
+    def empty_if_full(self) -> None:
+        """Call this between commits."""
+        limit = self._store.settings.cached_users
+        if len(self.keys) >= limit or self._mirror.model.user_bytes >= limit * _BYTES_PER_USER:
+            self.clear()
 
     def load(self, user_ids: Sequence[str]) -> Indices:
-        """The slot of each user, read from Redis if need be. Their changes must be committed before the next call."""
-        limit = self._store.settings.cached_users
-        if len(self.ids) >= limit or self._mirror.model.user_bytes >= limit * _BYTES_PER_USER:
-            self.clear()
-        slots = self.slots
+        """The slot of each user, read from Redis if need be."""
+        slots, secret = self.slots, self._mirror.manifest.secret
         if missing := [user_id for user_id in dict.fromkeys(user_ids) if user_id not in slots]:
-            self._read(missing)
+            found = self.load_keys([user_key(secret, user_id) for user_id in missing]).tolist()
+            slots.update(zip(missing, found, strict=True))
+            self._ids.update(zip(found, missing, strict=True))
         return np.fromiter(map(slots.__getitem__, user_ids), np.int32, len(user_ids))
+
+    def load_keys(self, keys: Collection[bytes]) -> Indices:
+        """`load` for distinct keys."""
+        slots = self._slots_by_key
+        if missing := [key for key in keys if key not in slots]:
+            self._read(missing)
+        return np.fromiter(map(slots.__getitem__, keys), np.int32, len(keys))
 
     def evict(self, keys: Sequence[bytes]) -> list[int]:
         """Drop users that someone else changed. Return the slots that they had."""
         evicted = [self._slots_by_key.pop(key) for key in self._slots_by_key.keys() & keys]
-        for slot in evicted:
-            del self.slots[self.ids[slot]]
+        for slot in self._ids.keys() & evicted:
+            del self.slots[self._ids.pop(slot)]
         return evicted
 
-    def write(self, transaction: Client, changed: Indices, removed: Indices) -> list[bytes]:
-        """Queue these users' rows and changed history pages, and return their keys.
+    def write(self, transaction: Client, changes: UserChanges) -> list[bytes]:
+        """Queue the changes, and return the keys of all the users that they touch."""
+        keys, model, removed = self._store.keys, self._mirror.model, changes.removed.tolist()
+        described = changes.attributes.values()
+        hashes: list[tuple[str, Iterable[int], list[bytes]]] = [
+            (keys.attributes, changes.attributes, [json.dumps(own).encode() if own else b"" for own, _ in described]),
+            (keys.attribute_stamps, changes.attributes, [stamps.encode() for _, stamps in described]),
+            (keys.erased, changes.erased, [repr(self.erased_at[slot]).encode() for slot in changes.erased]),
+        ]
+        for key, slots, values in hashes:
+            set_fields(transaction, key, self._keys_of(slots), values)
+        self._write_visitors(transaction, changes)
+        if removed:
+            for key in (keys.users, keys.user_ids, keys.attributes, keys.attribute_stamps):
+                transaction.hdel(key, *self._keys_of(removed))
+            _write_histories(transaction, keys, model, changes.removed, self.keys)
+            self._id_unstored.update(removed)
+        new = list(self._ids.keys() & self._id_unstored.intersection(changes.changed.tolist()))
+        set_fields(transaction, keys.user_ids, self._keys_of(new), [self._ids[slot].encode() for slot in new])
+        self._id_unstored.difference_update(new)
+        others = {*removed, *changes.attributes, *changes.erased, *changes.visitors}
+        return write_users(transaction, keys, model, changes.changed, self.keys) + self._keys_of(others)
 
-        A user in both lists was removed and then came back.
-        """
-        keys, model = self._store.keys, self._mirror.model
-        removed_keys = self._keys_of(removed.tolist())
-        if removed_keys:
-            for key in (keys.users, keys.user_ids, keys.attributes):
-                transaction.hdel(key, *removed_keys)
-            _write_histories(transaction, keys, model, removed, self.keys)
-            self._unstored.update(removed.tolist())
-        new = list(self._unstored.intersection(changed.tolist()))
-        set_fields(transaction, keys.user_ids, self._keys_of(new), [self.ids[slot].encode() for slot in new])
-        self._unstored.difference_update(new)
-        return write_users(transaction, keys, model, changed, self.keys) + removed_keys
+    def _write_visitors(self, transaction: Client, changes: UserChanges) -> None:
+        keys, visitors = self._store.keys, {self.keys[slot]: self.visitors[slot] for slot in changes.visitors}
+        packed = [visitor.encode() if visitor.sign_ins else b"" for visitor in visitors.values()]
+        set_fields(transaction, keys.visitors, list(visitors), packed)
+        if until := {self.keys[slot]: time for slot, time in changes.held_until.items()}:
+            transaction.zadd(keys.held_until, until, gt=True)
+        if released := [key for key, visitor in visitors.items() if not len(visitor.held)]:
+            transaction.zrem(keys.held_until, *released)
 
-    def _keys_of(self, slots: list[int]) -> list[bytes]:
+    def _keys_of(self, slots: Iterable[int]) -> list[bytes]:
         return list(map(self.keys.__getitem__, slots))
 
-    def _read(self, user_ids: list[str]) -> None:
-        keys, model, secret = self._store.keys, self._mirror.model, self._mirror.manifest.secret
-        fields = [user_key(secret, user_id) for user_id in user_ids]
-        rows, erasures = self._read_fields([keys.users, keys.erased], fields)
+    def _read(self, fields: list[bytes]) -> None:
+        keys, model = self._store.keys, self._mirror.model
+        rows, erasures, visitors = self._read_fields([keys.users, keys.erased, keys.visitors], fields)
         found = present(rows)
         histories = self._read_histories(list(compress(fields, rows)))
         # These rows may name items that the mirror lacks, or belong to a model that has replaced it.
         self._mirror.advance()
-        slots = np.arange(len(self.ids), len(self.ids) + len(user_ids), dtype=np.int32)
-        model.reserve(len(self.ids) + len(user_ids), 0)
+        slots = np.arange(len(self.keys), len(self.keys) + len(fields), dtype=np.int32)
+        model.reserve(len(self.keys) + len(fields), 0)
         entries = unpack(histories, model.entry_dtype)
         lengths = np.fromiter(map(len, histories), np.int32, len(histories)) // model.entry_dtype.itemsize
         model.load_users(slots[found], unpack(rows, model.user_dtype), entries, lengths)
 
         numbers = slots.tolist()
-        self.slots.update(zip(user_ids, numbers, strict=True))
         self._slots_by_key.update(zip(fields, numbers, strict=True))
-        self.ids += user_ids
         self.keys += fields
-        self._unstored.update(slots[~found].tolist())
         self.erased_at.update(zip(compress(numbers, erasures), map(float, filter(None, erasures)), strict=True))
+        self.visitors.update(zip(compress(numbers, visitors), map(Visitor.parse, filter(None, visitors)), strict=True))
+        # A user who was removed and then given a visitor's late events has a row, but no id.
+        self._id_unstored.update(slots[~found].tolist(), compress(numbers, visitors))
 
     def _read_histories(self, fields: list[bytes]) -> list[bytes]:
         full_page = PAGE_ENTRIES * self._mirror.model.entry_dtype.itemsize
@@ -111,11 +143,12 @@ class UserCache:
         return histories
 
     def _read_fields(self, hashes: list[str], fields: list[bytes]) -> list[list[bytes | None]]:
-        with self._store.client() as client:
-            transaction = client.pipeline().get(self._store.keys.head)
+        def queue(reads: Client) -> None:
+            reads.get(self._store.keys.head)
             for key in hashes:
-                get_fields(transaction, key, fields)
-            head, *values = transaction.execute()
+                get_fields(reads, key, fields)
+
+        head, *values = read_together(self._store, queue)
         self._mirror.has_read_at(head)
         return list(values)
 

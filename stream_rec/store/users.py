@@ -10,9 +10,10 @@ from redis.exceptions import NoScriptError
 
 from stream_rec.model.history import PAGE_ENTRIES, item_entries
 from stream_rec.model.state import Model, User
-from stream_rec.store.connection import CHUNK, Store
+from stream_rec.store.connection import Store
 from stream_rec.store.keys import user_key
 from stream_rec.store.mirror import Mirror
+from stream_rec.store.reading import read_fields
 from stream_rec.store.rows import Rows, unpack
 
 _READ_USERS = b"""
@@ -59,7 +60,7 @@ def read_users(store: Store, mirror: Mirror, user_keys: Sequence[bytes]) -> tupl
 
 def read_user_rows(store: Store, mirror: Mirror, keys: Sequence[bytes]) -> tuple[list[bytes], Rows]:
     """The keys that have a user, and their rows."""
-    return _with_rows(mirror, keys, _read_fields(store, store.keys.users, keys))
+    return _with_rows(mirror, keys, read_fields(store, store.keys.users, keys))
 
 
 def scan_user_rows(store: Store, mirror: Mirror) -> Iterator[tuple[list[bytes], Rows]]:
@@ -70,21 +71,12 @@ def scan_user_rows(store: Store, mirror: Mirror) -> Iterator[tuple[list[bytes], 
 
 def user_ids(store: Store, keys: Sequence[bytes]) -> list[str | None]:
     """None for a user who is gone."""
-    return [text.decode() if text else None for text in _read_fields(store, store.keys.user_ids, keys)]
+    return [text.decode() if text else None for text in read_fields(store, store.keys.user_ids, keys)]
 
 
 def read_attributes(store: Store, mirror: Mirror, user_id: str) -> dict[str, Any]:
-    (text,) = _read_fields(store, store.keys.attributes, [user_key(mirror.manifest.secret, user_id)])
+    (text,) = read_fields(store, store.keys.attributes, [user_key(mirror.manifest.secret, user_id)])
     return dict(json.loads(text or b"{}"))
-
-
-def _read_fields(store: Store, key: str, fields: Sequence[bytes]) -> list[bytes | None]:
-    with store.client() as client:
-        return [
-            value
-            for start in range(0, len(fields), CHUNK)
-            for value in client.hmget(key, fields[start : start + CHUNK])
-        ]
 
 
 def _with_rows(mirror: Mirror, keys: Sequence[bytes], rows: Sequence[bytes | None]) -> tuple[list[bytes], Rows]:

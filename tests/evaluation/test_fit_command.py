@@ -33,7 +33,7 @@ def test_the_stored_model_is_the_measured_one_and_consumers_go_on_from_it(comman
     assert read_figures(Store(settings)).events_learned == 8_001
 
 
-def test_a_live_model_is_replaced_only_when_told_and_keeps_its_settings(command, log_file, settings):
+def test_a_live_model_is_replaced_only_when_told_and_keeps_its_settings_and_events(command, log_file, settings):
     with consuming(changed(settings, weights={"share": 0.6}, rating_scale=(0, 10))):
         send(settings, [{"user_id": "ana", "item_id": "tea", "type": "share"}])
     before = contents(settings)
@@ -44,7 +44,7 @@ def test_a_live_model_is_replaced_only_when_told_and_keeps_its_settings(command,
     command("fit", log_file, "--overwrite", "--weight", "gift=1", "--set", "factors=8", env=environment(settings))
     stored = Store(settings).manifest().settings
     assert (stored.weights, stored.rating_scale, stored.factors) == ({"share": 0.6, "gift": 1}, (0, 10), 8)
-    assert history(settings, "ana") is None
+    assert history(settings, "ana") == {"tea": 1}
 
 
 def test_a_log_on_another_scale_brings_its_own(command, tmp_path, settings):

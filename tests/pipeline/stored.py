@@ -1,7 +1,16 @@
-"""Looking at what is in Redis."""
+"""Looking at what is in Redis, and putting a model there."""
 
-from stream_rec.store.connection import Store
+from contextlib import closing
+
+from stream_rec.settings import StoredSettings
+from stream_rec.store.connection import BULK_SECONDS, Store
+from stream_rec.store.install import Installer
+from stream_rec.store.keys import user_key
+from stream_rec.store.manifest import Manifest
 from stream_rec.store.mirror import Mirror
+from stream_rec.store.staging import staged
+from stream_rec.store.stored_events import read_events
+from stream_rec.store.turn import Turn
 from stream_rec.store.users import read_user
 
 
@@ -15,6 +24,23 @@ def history(settings, user_id):
     """How many events the user has on each item, or None for no such user."""
     mirror, user = stored_user(settings, user_id)
     return user and {mirror.items.id(entry["item"]): entry["count"] for entry in user.history}
+
+
+def store_model(settings, model, user_ids, item_ids):
+    """Put this very model in the live one's place."""
+    with closing(Store(settings, BULK_SECONDS)) as store, staged(store) as staging:
+        turn = Turn(store)
+        manifest = (store.manifest() or Manifest(settings=StoredSettings())).amended(settings)
+        ids = {user_key(manifest.secret, user_id): user_id for user_id in user_ids}
+        with turn.watching() as transaction:
+            installer = Installer(store, staging, read_events(store), model, manifest)
+            installer.stage(item_ids, list(ids), ids)
+            installer.swap_in(turn, transaction, int(model.users["events"].sum()))
+
+
+def empty_redis(settings):
+    with closing(Store(settings)) as store, store.client() as client:
+        client.delete(*client.scan_iter(store.keys.named("*")))
 
 
 def contents(settings, but=("head", "feed", "turn")):

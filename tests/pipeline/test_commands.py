@@ -8,19 +8,8 @@ from stream_rec.store.connection import Store
 from stream_rec.store.figures import read_figures
 from stream_rec.store.users import read_attributes
 from tests.harness import changed, consuming, eventually, send
+from tests.pipeline.messages import click, erase, put_item, put_user
 from tests.pipeline.stored import contents, history, stored_user
-
-
-def click(user, item, **fields):
-    return {"user_id": user, "item_id": item, "type": "click"} | fields
-
-
-def put_user(user, **attributes):
-    return {"command": "put_user", "user": {"user_id": user, "attributes": attributes}}
-
-
-def erase(user):
-    return {"command": "delete_user", "id": user}
 
 
 def test_a_put_changes_only_the_fields_that_it_names(stack):
@@ -31,6 +20,31 @@ def test_a_put_changes_only_the_fields_that_it_names(stack):
     mirror, _ = stored_user(stack, "u")
     assert mirror.catalog[mirror.items.index("7")] == ("Tent", ("Camping",), False, 1924992000, False)
     assert read_attributes(mirror.store, mirror, "u") == {"city": "Oslo", "age": 30}
+
+
+def test_an_expiry_in_the_year_9999_survives_other_changes(stack):
+    expiries = []
+    for fields in ({"expires_at": "9999-12-31T00:00:00Z"}, {"title": "Tent"}):
+        send(stack, [put_item("tent", **fields)])
+        expiries.append(stored_user(stack, "u")[0].catalog[0].expires_at)
+    assert expiries[0] == expiries[1] > 9e10
+
+
+def test_setting_an_attribute_again_leaves_it_in_the_model(stack):
+    send(stack, [put_user("u", **dict.fromkeys("abcdef", "x"))])
+    tags = stored_user(stack, "u")[1].row["tags"].tolist()
+    for update in ({"a": "x"}, {"f": "x", "b": "x"}, {"new": "x"}):
+        send(stack, [put_user("u", **update)])
+        assert stored_user(stack, "u")[1].row["tags"].tolist() == tags
+
+
+def test_a_user_keeps_the_attributes_that_were_set_last(stack):
+    for update in ({f"a{number}": 1 for number in range(64)}, {"a0": 2}, {"new": 1}):
+        send(stack, [put_user("u", **update)])
+    mirror, _ = stored_user(stack, "u")
+    assert read_attributes(mirror.store, mirror, "u").keys() == {"new", *(f"a{number}" for number in range(64))} - {
+        "a1"
+    }
 
 
 def test_deleted_items_leave_the_count_and_a_put_brings_them_back(stack):
@@ -91,3 +105,12 @@ def test_idle_users_expire(settings):
         eventually(lambda: history(settings, "idle") is None)
     assert [len(contents(settings)[name]) for name in ("users", "user_ids", "history:0")] == [1, 1, 1]
     assert history(settings, "active") == {"i": 1}
+
+
+def test_old_sign_ins_expire_with_idle_users(settings):
+    with consuming(changed(settings, idle_user_days=30)):
+        old = click("idle", "i", anonymous_id="old", timestamp=time.time() - 31 * 86_400)
+        send(settings, [old, click("active", "i", anonymous_id="new")])
+        eventually(lambda: len(contents(settings)["visitors"]) == 1)
+        send(settings, [click("new", "late", timestamp=time.time() - 60)])
+    assert history(settings, "active") == {"i": 1, "late": 1}

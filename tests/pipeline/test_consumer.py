@@ -14,7 +14,7 @@ import pytest
 from confluent_kafka import Consumer, TopicPartition
 
 from consumers.dead_letters import DeadLetterBox
-from stream_rec.list_ids import make_list_id
+from stream_rec.list_ids import ServedList, make_list_id
 from stream_rec.model import scoring
 from stream_rec.model.batch import EventBatch
 from stream_rec.model.state import Model
@@ -24,15 +24,8 @@ from stream_rec.store.figures import read_figures, recent_rejects
 from tests.faults.audit import audit
 from tests.faults.traffic import messages
 from tests.harness import changed, consuming, eventually, free_port, run, running, send
-from tests.pipeline.stored import history, stored_user
-
-
-def rating(user, item, value, **fields):
-    return {"user_id": user, "item_id": item, "rating": value} | fields
-
-
-def click(user, item, **fields):
-    return {"user_id": user, "item_id": item, "type": "click"} | fields
+from tests.pipeline.messages import click, rating
+from tests.pipeline.stored import contents, history, stored_user
 
 
 def figures(settings):
@@ -48,10 +41,11 @@ def test_a_good_event_then_a_broken_one_then_a_restart(servers):
     settings = servers.new_model(partitions=1)
     with consuming(settings):
         send(settings, [click("u", "i"), b"{"])
-    with consuming(settings):
-        time.sleep(0.5)
     assert figures(settings)[:2] == (1, 1)
     assert Store(settings).offsets() == {(settings.topics[0], 0): 2}
+    with consuming(settings):
+        send(settings, [click("u", "after")])  # Learned only after anything that was read again.
+    assert figures(settings)[:2] == (2, 1)
     (letter,) = letters(settings)
     assert (letter.partition, letter.offset, letter.value) == (0, 1, "{")
     assert "Invalid JSON" in letter.cause
@@ -126,11 +120,42 @@ def test_an_event_id_counts_once_across_a_crash(settings):
     assert figures(settings).events_skipped == 2
 
 
+def test_the_lines_of_an_order_may_share_its_id(stack):
+    order = [click("u", item, type="purchase", event_id="order-1") for item in ("tea", "pot")]
+    send(stack, [*order, *order])
+    send(stack, [*order, click("u", "tea", event_id="order-1")])
+    assert history(stack, "u") == {"tea": 2, "pot": 1}
+
+
+@pytest.mark.parametrize("flood", ["impression", "view", "scroll"])
+def test_a_flood_of_one_type_does_not_push_out_the_ids_of_another(settings, flood):
+    purchase = click("u", "tea", type="purchase", event_id="order-1")
+    with consuming(changed(settings, event_id_count=100, weights={"scroll": 0.1})):
+        send(settings, [purchase])
+        send(settings, [click("other", "i", type=flood, event_id=number) for number in range(500)])
+        send(settings, [purchase])
+    assert history(settings, "u") == {"tea": 1}
+    assert len(contents(settings)[f"event_ids:{flood}"]) == 100
+
+
+def test_a_restart_keeps_the_entries_of_a_table_that_it_does_not_name(settings):
+    for given in (
+        {"weights": {"share": 0.9, "Save": 0.1}, "hide_seconds": {"view": 5}},
+        {"weights": {"save": 0.5}, "hide_seconds": {"click": 7}},
+    ):
+        with consuming(changed(settings, **given)):
+            pass
+    stored = Store(settings).manifest().settings
+    assert [stored.event_type(name).weight for name in ("share", "save")] == [0.9, 0.5]
+    assert stored.hide_seconds == {"view": 5, "click": 7}
+
+
 def test_an_event_id_is_forgotten_after_its_window(settings):
     with consuming(changed(settings, event_id_seconds=0.05)):
         send(settings, [click("u", "i", event_id="a")])
         time.sleep(0.1)
         send(settings, [click("u", "i", event_id="a")])
+        eventually(lambda: "event_ids:click" not in contents(settings))
     assert history(settings, "u") == {"i": 2}
 
 
@@ -166,17 +191,17 @@ def test_redis_memory_levels_off(settings):
 
 
 def test_impressions_train_nothing_and_tally_by_variant(stack):
-    list_id = make_list_id(Store(stack).manifest().secret, "b.2")
+    list_id = make_list_id(Store(stack).manifest().list_keys[0], ServedList("test", "b-2", time.time()))
     shown = [click("u", item, type="impression", list_id=list_id) for item in "wxyz"]
-    forged = click("u", "x", list_id=list_id.replace("b.2", "forged"))
+    forged = click("u", "x", list_id=list_id.replace("b-2", "forged"))
     send(stack, [*shown, click("u", "x", list_id=list_id), click("u", "x", type="buy", list_id=list_id), forged])
     assert history(stack, "u") == {"x": 3}
     with closing(StatusReader(stack, Store(stack))) as reader:
         status = reader.read()
-    assert (status["items"], status["lag"], list(status["variants"])) == (1, 0, ["b.2"])
+    assert (status["items"], status["lag"], list(status["variants"])) == (1, 0, ["b-2"])
     # Wilson's 95% interval for one success in four.
     expected = {"rate": 0.25, "low": 0.0456, "high": 0.6994}
-    assert status["variants"]["b.2"]["click_through"] == pytest.approx(expected, abs=1e-4)
+    assert status["variants"]["b-2"]["click_through"] == pytest.approx(expected, abs=1e-4)
 
 
 def test_models_share_a_redis_and_a_consumer_reads_several_topics(servers, stack):

@@ -1,4 +1,4 @@
-"""Backup, restore, export, and storing a fitted model."""
+"""Backup, restore, and export."""
 
 import stat
 from concurrent.futures import ThreadPoolExecutor
@@ -11,21 +11,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stream_rec.errors import StreamRecError
-from stream_rec.model.batch import EventBatch
 from stream_rec.model.rows import ENTRY, row_types
 from stream_rec.model.settings import ModelSettings
-from stream_rec.model.state import Model
 from stream_rec.store import backup_file, rows
 from stream_rec.store.backup import back_up
 from stream_rec.store.connection import Store
 from stream_rec.store.figures import read_figures
-from stream_rec.store.install import store_model
 from stream_rec.store.restore import restore
-from stream_rec.store.users import read_attributes
 from tests.faults.audit import audit, topic_messages
 from tests.faults.traffic import messages
 from tests.harness import changed, consuming, run, send
-from tests.pipeline.stored import contents, history, stored_user
+from tests.pipeline.stored import contents, stored_user
 
 CATALOGUE = [
     {"command": "put_item", "item": {"item_id": "tent", "title": "Tent", "categories": ["Camping"]}},
@@ -98,29 +94,6 @@ def test_export_writes_the_stored_factors(filled, tmp_path):
     assert (len(users), len(items)) == read_figures(Store(filled))[3:5]
     assert users.filter(user_id="user-0")["factors"][0].to_list() == user.row["factors"][0, : filled.factors].tolist()
     assert items.filter(item_id="item-0")["bias"][0] == mirror.model.items["bias"][mirror.items.index("item-0")]
-
-
-def test_a_fitted_model_replaces_what_was_learned_under_a_running_consumer(filled):
-    model, store = Model(filled, filled.rating_scale), Store(filled)
-    model.learn(EventBatch(np.arange(3), np.arange(3), np.full(3, 4.0), np.ones(3), np.ones(3), np.full(3, np.inf)))
-    trained = (model, ["fitted", "erased", "described"], ["a", "banned", "b"])
-    with consuming(filled):
-        with pytest.raises(StreamRecError, match="--overwrite"):
-            store_model(store, filled, *trained)
-        store_model(store, filled, *trained, overwrite=True, log_digest="log")
-        again = {"user_id": "fitted", "item_id": "a", "rating": 4, "replay": ["log", 0]}
-        send(filled, [again, {"user_id": "fitted", "item_id": "tent", "type": "click"}])
-    assert [history(filled, user) for user in ("fitted", "erased", "described", "user-0")] == [
-        {"a": 1, "tent": 1},
-        None,
-        {"b": 1},
-        None,
-    ]
-    mirror, _ = stored_user(filled, "fitted")
-    assert mirror.catalog[mirror.items.index("tent")].title == "Tent"
-    assert mirror.catalog[mirror.items.index("banned")].deleted
-    assert read_attributes(store, mirror, "described") == {"city": "Oslo"}
-    assert read_figures(store).items == 3
 
 
 @given(st.data())

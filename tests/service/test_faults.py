@@ -15,8 +15,8 @@ from stream_rec.model.batch import EventBatch
 from stream_rec.model.settings import ModelSettings
 from stream_rec.model.state import Model
 from stream_rec.store.connection import Store
-from stream_rec.store.install import store_model
 from tests.harness import changed, consuming, eventually, free_port, own_broker, run
+from tests.pipeline.stored import store_model
 from tests.service.serving import TEAS, fill_shop, is_ready, serving, serving_process
 
 CLICK = {"user_id": "ana", "item_id": "x", "type": "click"}
@@ -175,6 +175,6 @@ def test_the_service_follows_a_fitted_model_of_other_dimensions(api, stack):
     fitted = changed(stack, factors=40, ranking_factors=48)
     model = Model(fitted.part(ModelSettings), fitted.rating_scale)
     model.learn(EventBatch([0, 0, 1], [0, 1, 0], [4, 5, 3], [1] * 3, [1, 2, 3], [math.inf] * 3))
-    store_model(Store(fitted), fitted, model, ["bo", "cy"], ["first", "second"], overwrite=True)
+    store_model(fitted, model, ["bo", "cy"], ["first", "second"])
     assert api.ids(user_id="cy") == api.ids(user_id="cy", strategy="neighbours") == ["second"]
-    assert not api.get("predict", user_id="ana", item_id="old")["known_user"]
+    assert not api.get("predict", user_id="ana", item_id="old")["known_item"]

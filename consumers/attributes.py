@@ -1,0 +1,60 @@
+"""Users' attributes, as a consumer changes them. Each keeps its latest write, in whatever order writes arrive."""
+
+import json
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from stream_rec import limits
+from stream_rec.store.catalog import attribute_tags
+from stream_rec.store.commit import UserChanges
+from stream_rec.store.reading import read_fields
+from stream_rec.store.replica import Replica
+from stream_rec.store.stamps import Stamp, Stamps
+
+_LONG_AGO = Stamp(0.0, 0)
+
+
+class AttributeEditor:
+    """For one batch. Users are named by their slots."""
+
+    def __init__(self, replica: Replica, changes: UserChanges) -> None:
+        self._replica = replica
+        self._edited = changes.attributes
+
+    def load(self, users: Iterable[int]) -> None:
+        store, unread = self._replica.store, list(set(users).difference(self._edited))
+        if fields := [self._replica.users.keys[user] for user in unread]:
+            texts, stamps = (
+                read_fields(store, key, fields) for key in (store.keys.attributes, store.keys.attribute_stamps)
+            )
+            for user, text, packed in zip(unread, texts, stamps, strict=True):
+                self._edited[user] = json.loads(text or b"{}"), Stamps.parse(packed)
+
+    def put(self, user: int, given: Mapping[str, Any], stamp: Stamp) -> None:
+        """An attribute that is set again keeps its place, since the model starts a user from their first few."""
+        self.load([user])
+        attributes, stamps = self._edited[user]
+        for name, value in given.items():
+            if stamps.accept(name, stamp):
+                attributes[name] = value
+        removed = [name for name in stamps if attributes.get(name) is None]
+        kept = [name for name, value in attributes.items() if value is not None]
+        surplus = [
+            name
+            for names in (kept, removed)
+            for name in sorted(names, key=lambda name: stamps.get(name, _LONG_AGO))[: -limits.TAGS]
+        ]
+        self._keep(user, set(kept + removed).difference(surplus))
+
+    def drop(self, user: int, is_old: Callable[[Stamp], bool]) -> None:
+        self.load([user])
+        attributes, stamps = self._edited[user]
+        self._keep(user, {name for name in (*attributes, *stamps) if not is_old(stamps.get(name, _LONG_AGO))})
+
+    def _keep(self, user: int, names: set[str]) -> None:
+        mirror, (attributes, stamps) = self._replica.mirror, self._edited[user]
+        attributes = {name: value for name, value in attributes.items() if name in names and value is not None}
+        self._edited[user] = attributes, Stamps({name: stamp for name, stamp in stamps.items() if name in names})
+        # A tag has no row here only if another consumer has just changed this user, and then the batch starts again.
+        tags = filter(mirror.items.by_tag.__contains__, attribute_tags(mirror.manifest.secret, attributes))
+        mirror.model.describe_user(user, mirror.items.tags(tags))

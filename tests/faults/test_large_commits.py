@@ -1,0 +1,120 @@
+"""Commits that are large or slow, and a Redis that is full."""
+
+import logging
+import subprocess
+import threading
+import time
+from contextlib import closing
+
+import pytest
+import redis
+
+from consumers import batch_limit
+from stream_rec.local.redis_server import RedisServer
+from stream_rec.store import turn
+from stream_rec.store.connection import Store
+from stream_rec.store.figures import read_figures
+from stream_rec.store.mirror import Mirror
+from stream_rec.store.replica import Replica
+from stream_rec.store.turn import Turn
+from tests.harness import changed, consuming, eventually, run, running, send
+from tests.pipeline.messages import click
+from tests.pipeline.stored import contents, history
+
+WIDE = [click(number % 5_000, number % 7_000) for number in range(20_000)]
+"""As one commit this is over 10 MB."""
+
+
+@pytest.fixture
+def own_redis(tmp_path):
+    with (
+        closing(RedisServer(tmp_path / "redis", ("--appendonly", "no"))) as server,
+        redis.Redis.from_url(server.url) as client,
+    ):
+        yield server.url, client
+
+
+@pytest.fixture
+def reloads(monkeypatch):
+    """One entry for each time that a stored model is loaded."""
+    seen, reset = [], Mirror._reset
+    monkeypatch.setattr(Mirror, "_reset", lambda *given: (given[2] and seen.append(1), reset(*given)))
+    return seen
+
+
+def test_no_commit_passes_the_budget(settings, monkeypatch):
+    sizes, commit = [], Replica.commit
+    monkeypatch.setattr(batch_limit, "MOST_COMMIT_BYTES", 2_000_000)
+    monkeypatch.setattr(Replica, "commit", lambda own, *given: (commit(own, *given), sizes.append(own.commit_bytes)))
+    ends = send(settings, WIDE, wait=False)
+    with consuming(settings):
+        Store(settings).wait_for(ends, 180)
+    assert 500_000 < max(sizes) <= 2_000_000
+    assert read_figures(Store(settings))[:5] == (20_000, 0, 0, 5_000, 7_000)
+
+
+def test_a_commit_that_redis_refuses_is_made_smaller(settings, own_redis, reloads):
+    url, client = own_redis
+    client.config_set("client-query-buffer-limit", "1mb")
+    settings = changed(settings, redis=url)
+    ends = send(settings, WIDE, wait=False)
+    with consuming(settings):
+        Store(settings).wait_for(ends, 120)
+    assert client.info("stats")["client_query_buffer_limit_disconnections"] > 0
+    assert (read_figures(Store(settings))[:5], len(reloads)) == ((20_000, 0, 0, 5_000, 7_000), 1)
+
+
+def test_a_full_redis_still_gives_its_status_a_backup_and_lists(settings, own_redis, tmp_path):
+    url, client = own_redis
+    settings, copy = changed(settings, redis=url), changed(settings, key_prefix="copy-of-" + settings.key_prefix)
+    with consuming(settings):
+        send(settings, [click("u", "a"), click("other", "b")])
+    client.config_set("maxmemory", 1)
+    assert "events_learned" in run("status", settings=settings).stdout
+    assert "b" in run("recommend", "u", settings=settings).stdout.split()
+    assert run("backup", tmp_path / "backup", settings=settings).returncode == 0
+    assert run("restore", tmp_path / "backup", settings=copy).returncode == 0
+    assert contents(copy) == contents(settings)
+
+
+def test_a_slow_writer_keeps_its_turn(settings, monkeypatch):
+    monkeypatch.setattr(turn, "_LEASE_MILLISECONDS", 1_500)
+    monkeypatch.setattr(turn, "_RENEW_SECONDS", 0.05)
+    store = Store(settings)
+    with Turn(store).held(), store.client() as client:
+        token = client.get(store.keys.turn)
+        time.sleep(2)
+        assert client.get(store.keys.turn) == token
+
+
+def test_a_commit_that_is_overtaken_reloads_nothing(settings, monkeypatch, reloads, caplog):
+    store, overtaken, finish = Store(settings), threading.Event(), Replica._finish
+
+    def finish_late(own, transaction, changes):
+        if changes.users and not overtaken.is_set():
+            overtaken.set()
+            with store.client() as client:
+                client.set(store.keys.head, client.get(store.keys.head))  # To WATCH, this is another's commit.
+        finish(own, transaction, changes)
+
+    monkeypatch.setattr(Replica, "_finish", finish_late)
+    with caplog.at_level(logging.WARNING), consuming(settings):
+        send(settings, [click("u", "i")])
+    assert ("overtaken" in caplog.text, len(reloads)) == (True, 1)
+    assert history(settings, "u") == {"i": 1}
+
+
+@pytest.mark.parametrize("started", [True, False], ids=["running", "starting"])
+def test_a_consumer_that_waits_for_the_turn_stops_on_sigterm(settings, own_redis, started):
+    url, client = own_redis
+    settings = changed(settings, redis=url)
+    if not started:
+        client.set(Store(settings).keys.turn, "another's")
+    with running("consume", settings=settings, stderr=subprocess.DEVNULL) as consumer:
+        if started:
+            send(settings, [click("u", "first")])
+            eventually(lambda: client.set(Store(settings).keys.turn, "another's", nx=True))
+            client.config_resetstat()
+            send(settings, [click("u", "second")], wait=False)
+        eventually(lambda: client.info("commandstats").get("cmdstat_set", {"calls": 0})["calls"] > 50)
+    assert consumer.returncode == 0

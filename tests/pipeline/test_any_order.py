@@ -1,0 +1,239 @@
+"""The same messages give the same histories, erasures and catalogue, however they are batched and interleaved.
+
+The batches are put together here, since a broker cannot be told how to interleave. All from decoding on is real.
+"""
+
+import json
+import math
+import random
+import uuid
+from collections import Counter, defaultdict
+from contextlib import closing
+
+import numpy as np
+import pytest
+from confluent_kafka import Message
+from hypothesis import HealthCheck, Phase, given
+from hypothesis import settings as hypothesis_settings
+from hypothesis import strategies as st
+from prometheus_client import CollectorRegistry
+
+from consumers.batch import ReplayMarks, decode_batch
+from consumers.committer import Committer
+from consumers.dead_letters import DeadLetterBox
+from consumers.source import Fetched
+from stream_rec.metrics import ConsumerMetrics
+from stream_rec.store.connection import Store
+from stream_rec.store.figures import read_figures
+from stream_rec.store.mirror import Mirror
+from stream_rec.store.replica import Replica
+from stream_rec.store.users import read_attributes, read_user
+from tests.harness import changed
+from tests.pipeline.messages import click, erase, put_item, put_user, rating, sign_in
+
+START = 1_700_000_000
+COOKIES, PEOPLE, ITEMS = ["cookie-1", "cookie-2"], ["ana", "ben", "cy"], ["a", "b", "c"]
+PARTITIONS = 4
+
+users, items = st.sampled_from(COOKIES * 2 + PEOPLE), st.sampled_from(ITEMS)
+events = st.one_of(
+    st.builds(click, users, items, type=st.sampled_from(["view", "view", "purchase", "dislike"])),
+    st.builds(rating, users, items, st.integers(1, 5)),
+)
+sign_ins = st.one_of(
+    st.builds(sign_in, st.sampled_from(PEOPLE), st.sampled_from(COOKIES)),
+    st.builds(click, st.sampled_from(PEOPLE), items, anonymous_id=st.sampled_from(COOKIES)),
+    st.just(sign_in("ana", "cy")),  # Two accounts are merged.
+)
+item_fields = st.fixed_dictionaries(
+    {}, optional={"title": st.sampled_from("xy"), "available": st.booleans(), "categories": st.lists(items, max_size=1)}
+)
+commands = st.one_of(
+    st.builds(erase, st.sampled_from(COOKIES + PEOPLE * 2)),
+    st.builds(put_user, users, city=st.sampled_from(["Oslo", "Rome", None])),
+    st.builds(lambda item, fields: put_item(item, **fields), items, item_fields),
+    st.builds(lambda item: {"command": "delete_item", "id": item}, items),
+)
+kinds = st.sampled_from([events, events, events, sign_ins, commands])
+
+
+def expected(messages):
+    """What the messages mean when they are taken one by one, worked out with none of the consumer's code."""
+    histories, attributes, catalog, erased_at = defaultdict(list), {}, {}, {}
+    ends = defaultdict(list)
+
+    def give(user, event):
+        """An event follows the first sign-in or erasure of its user that is later than itself."""
+        heir = next((heir for time, heir in ends[user] if time >= event[0]), user)
+        if heir == user:
+            histories[user].append(event)
+        elif heir:
+            give(heir, event)
+
+    for time, message in enumerate(messages, START):
+        command = message.get("command")
+        if command == "put_item":
+            catalog.setdefault(message["item"]["item_id"], {}).update(message["item"], deleted=False)
+        elif command == "delete_item":
+            catalog[message["id"]] = {"deleted": True}
+        elif command == "put_user":
+            attributes[message["user"]["user_id"]] = message["user"]["attributes"]["city"]
+        elif command == "delete_user":
+            histories[message["id"]], attributes[message["id"]], erased_at[message["id"]] = [], None, time
+            ends[message["id"]].append((time, None))
+        else:
+            user = message["user_id"]
+            if message.get("type") != "impression":
+                histories[user].append((time, message))
+            if visitor := message.get("anonymous_id"):
+                ends[visitor].append((time, user))
+                for event in histories.pop(visitor, []):
+                    give(user, event)
+                attributes[visitor] = None
+    return histories, attributes, catalog, erased_at
+
+
+@pytest.fixture(scope="module")
+def base(servers):
+    settings = servers.new_model()
+    with closing(DeadLetterBox(settings)) as letters:
+        yield settings, letters
+
+
+def learn(base, batches):
+    """Commit (consumer, messages) pairs into a new model, and return what is stored."""
+    settings, letters = base
+    with closing(Store(changed(settings, key_prefix=uuid.uuid4().hex))) as store:
+        replicas = [Replica(store, b"key") for _ in range(2)]
+        for replica in replicas:
+            replica.open()
+        committers = [Committer(replica, letters, ConsumerMetrics(CollectorRegistry())) for replica in replicas]
+        for consumer, messages in batches:
+            batch = decode_batch(messages, replicas[0].mirror.manifest.settings, ReplayMarks(store, {}))
+            committers[consumer].commit(Fetched(messages, {}, {}), batch, learned_until=0)
+        mirror = Mirror(store)
+        mirror.refresh()
+        histories, cities = {}, {}
+        for name in COOKIES + PEOPLE:
+            user = read_user(store, mirror, name)[1]
+            histories[name] = {
+                mirror.items.id(entry["item"]): {field: entry[field] for field in ("count", "time", "rating", "weight")}
+                for entry in (user.history if user else ())
+            }
+            assert (user.row["events"][0] if user else 0) == sum(entry["count"] for entry in histories[name].values())
+            cities[name] = read_attributes(store, mirror, name).get("city")
+        with store.client() as client:
+            erasures = sorted(map(float, client.hvals(store.keys.erased)))
+        catalog = {mirror.items.id(row): entry for row, entry in mirror.catalog.items()}
+        return histories, cities, catalog, erasures, read_figures(store).items
+
+
+def on_topic(messages, partitions, seconds_apart=1):
+    return [
+        Message(topic="t", partition=partition, value=json.dumps(message).encode(), timestamp=(1, int(time) * 1000))
+        for partition, message, time in zip(
+            partitions, messages, START + seconds_apart * np.arange(len(messages)), strict=True
+        )
+    ]
+
+
+def interleaved(messages, chance):
+    """Batches in which each partition keeps its order, and nothing else does."""
+    queues = [[message for message in messages if message.partition() == number] for number in range(PARTITIONS)]
+    order = [message.partition() for message in messages]
+    if chance.random() < 0.5:
+        chance.shuffle(order)
+    else:
+        order.sort(key=chance.sample(range(PARTITIONS), PARTITIONS).index)
+    mixed, size = [queues[partition].pop(0) for partition in order], chance.choice([1, 1, 2, 5, 1_000])
+    return [(chance.randrange(2), mixed[start : start + size]) for start in range(0, len(mixed), size)]
+
+
+@hypothesis_settings(max_examples=200, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
+@given(st.lists(kinds.flatmap(lambda kind: kind), min_size=8, max_size=30), st.booleans(), st.integers())
+def test_any_batches_and_any_interleaving_give_one_result(base, messages, keyed, seed):
+    chance = random.Random(seed)
+    homes = {name: chance.randrange(PARTITIONS) for name in COOKIES + PEOPLE + ITEMS}
+    named = (message.get("user") or message.get("item") or message for message in messages)
+    keys = [next(fields[name] for name in ("user_id", "id", "item_id") if name in fields) for fields in named]
+    topic = on_topic(messages, [homes[key] if keyed else chance.randrange(PARTITIONS) for key in keys])
+    histories, cities, catalog, erasures, _ = result = learn(base, interleaved(topic, chance))
+    np.testing.assert_equal(result, learn(base, [(0, [message]) for message in topic]))
+
+    own_events, attributes, entries, erased_at = expected(messages)
+    for name, history in histories.items():
+        assert {item: entry["count"] for item, entry in history.items()} == Counter(
+            event["item_id"] for _, event in own_events[name]
+        )
+        last_ratings = {event["item_id"]: event["rating"] for _, event in sorted(own_events[name]) if "rating" in event}
+        assert {
+            item: entry["rating"] for item, entry in history.items() if not math.isnan(entry["rating"])
+        } == last_ratings
+        assert cities[name] == attributes.get(name)
+    assert erasures == sorted(erased_at.values())
+    assert {
+        item: (entry.title, list(entry.categories), entry.available, entry.deleted) for item, entry in catalog.items()
+    } == {
+        item: (entry.get("title"), entry.get("categories", []), entry.get("available", True), entry["deleted"])
+        for item, entry in entries.items()
+    }
+
+
+def counts(result):
+    return {name: {item: entry["count"] for item, entry in own.items()} for name, own in result[0].items() if own}
+
+
+@pytest.mark.parametrize("size", [1, 2, 100])
+def test_within_a_partition_the_order_settles_equal_times(base, size):
+    cookie = COOKIES[0]
+    messages = [
+        click(cookie, "a"),
+        sign_in("ana", cookie),
+        click(cookie, "b"),
+        sign_in("ben", cookie),
+        click(cookie, "c"),
+    ]
+    messages += [click("cy", "a"), erase("cy"), click("cy", "b"), erase("cy"), click("cy", "c")]
+    topic = on_topic(messages, [0] * len(messages), seconds_apart=0)
+    result = learn(base, [(0, topic[start : start + size]) for start in range(0, len(topic), size)])
+    assert counts(result) == {"ana": {"a": 1}, "ben": {"b": 1}, cookie: {"c": 1}, "cy": {"c": 1}}
+
+
+@pytest.mark.parametrize("partitions", [[0, 0, 0], [0, 1, 2]], ids=["keyed", "no key"])
+@pytest.mark.parametrize("order", [[0, 1, 2], [0, 2, 1], [1, 2, 0]])
+def test_an_erasure_takes_events_from_a_fast_clock(base, partitions, order):
+    topic = on_topic([click("ana", "a", timestamp=START + 200), erase("ana"), click("ana", "b")], partitions)
+    in_order = topic if len(set(partitions)) == 1 else [topic[place] for place in order]
+    assert counts(learn(base, [(0, [message]) for message in in_order])) == {"ana": {"b": 1}}
+
+
+def test_an_erasure_from_a_slow_clock_takes_all_before_it_in_its_partition(base):
+    topic = on_topic([click("ana", "a"), put_user("ana", city="Oslo"), erase("ana")], [0] * 3, seconds_apart=-1)
+    result = learn(base, [(0, topic)])
+    assert (counts(result), result[1]["ana"]) == ({}, None)
+
+
+def test_a_history_with_many_repeats_is_still_divided_exactly(base):
+    cookie = COOKIES[0]
+    before, after = ([click(cookie, item) for _ in range(times) for item in "ab"] for times in (400, 15))
+    topic = on_topic([*before, sign_in("ana", cookie), *after], [0] * 800 + [1] + [0] * 30)
+    result = learn(base, [(0, topic[:800] + topic[801:]), (1, topic[800:801])])
+    assert counts(result) == {"ana": {"a": 400, "b": 400}, cookie: {"a": 15, "b": 15}}
+
+
+def test_a_visitor_named_in_every_event_keeps_its_users_apart(base):
+    cookie = COOKIES[0]
+    visits = [
+        [click(cookie, item), *[sign_in(user, cookie)] * 1_500]
+        for user, item in (("ana", "a"), ("ben", "b"), ("ana", "c"))
+    ]
+    messages = [message for visit in visits for message in visit]
+    topic = on_topic(messages, [(COOKIES + PEOPLE).index(message["user_id"]) for message in messages])
+    by_partition = [(0, [message for message in topic if message.partition() == number]) for number in (2, 3, 0)]
+    assert counts(learn(base, by_partition)) == {"ana": {"a": 1, "c": 1}, "ben": {"b": 1}}
+
+
+def test_visitors_that_name_each_other_lose_nothing(base):
+    messages = [click("ana", "a"), sign_in("ben", "ana"), sign_in("ana", "ben"), click("ana", "b", timestamp=START)]
+    result = counts(learn(base, [(0, [message]) for message in on_topic(messages, range(4))]))
+    assert sum(map(Counter, result.values()), Counter()) == {"a": 1, "b": 1}

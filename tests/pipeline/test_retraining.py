@@ -1,0 +1,124 @@
+"""`fit` on a live model keeps every event, and learns none twice."""
+
+import json
+import time
+from itertools import islice
+
+import pytest
+
+from stream_rec.errors import Unavailable
+from stream_rec.logs.reader import read_log
+from stream_rec.retraining.fit import Retraining
+from stream_rec.store.connection import Store
+from stream_rec.store.figures import read_figures
+from stream_rec.store.users import read_attributes
+from tests.faults.audit import audit
+from tests.faults.traffic import messages
+from tests.harness import changed, consuming, run, send
+from tests.pipeline.messages import click, erase, put_item, put_user, rating, sign_in
+from tests.pipeline.stored import history, stored_user
+
+
+def stream(count):
+    return [value for _, value in islice(messages(0, careless=False), count)]
+
+
+def write_log(path, values, shift=0.0):
+    events = [json.loads(value) for value in values]
+    path.write_text(
+        "\n".join(
+            json.dumps({"type": None, "rating": None} | event | {"timestamp": event["timestamp"] + shift})
+            for event in events
+        )
+    )
+    return path
+
+
+def fit(settings, *arguments):
+    result = run("fit", *arguments, "--epochs", 2, "--json", settings=settings)
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+@pytest.mark.parametrize(
+    ("live_from", "shift"), [(0, 0), (0, -0.4), (3_000, 0), (6_000, 0)], ids=["same", "other clock", "overlap", "apart"]
+)
+def test_events_since_the_export_are_kept_and_those_in_it_count_once(stack, tmp_path, live_from, shift):
+    values = stream(9_000)
+    send(stack, values[live_from:8_000])
+    assert fit(stack, write_log(tmp_path / "log.jsonl", values[:6_000], shift), "--overwrite")["events"] == 8_000
+    send(stack, values[8_000:])
+    audit(stack, values)
+
+
+def test_with_no_log_it_trains_on_what_is_stored(stack):
+    values = stream(8_000)
+    send(stack, values)
+    result = fit(stack, "--set", "factors=4")
+    assert (result["events"], len(result["loss_by_epoch"]), Store(stack).manifest().settings.factors) == (8_000, 2, 4)
+    audit(stack, values)
+
+
+def test_with_no_log_and_no_events_it_says_so(settings):
+    result = run("fit", settings=settings)
+    assert (result.returncode, "no events to train on" in result.stderr, Store(settings).manifest()) == (1, True, None)
+
+
+def test_what_happens_during_the_training_is_kept(stack):
+    values, store = stream(3_000), Store(stack)
+    send(stack, [*values[:2_000], click("cookie", "a"), click("gone", "a")])
+    retraining = Retraining(store, store.manifest(), None)
+    fitted = retraining.train(2)
+    send(stack, [*values[2_000:], sign_in("ana", "cookie"), erase("gone"), put_item("new", title="New")])
+    retraining.install(fitted)
+    assert [history(stack, user) for user in ("ana", "cookie", "gone")] == [{"a": 1}, None, None]
+    mirror, _ = stored_user(stack, "ana")
+    assert (mirror.catalog[mirror.items.index("new")].title, mirror.model.items["events"].sum()) == ("New", 3_001)
+    assert sum(sum(history(stack, f"user-{number}").values()) for number in range(5)) == sum(
+        json.loads(value)["user_id"] in {f"user-{number}" for number in range(5)} for value in values
+    )
+
+
+def test_settings_that_change_during_the_training_are_not_undone(settings):
+    store = Store(settings)
+    with consuming(settings):
+        send(settings, stream(100))
+    retraining = Retraining(store, store.manifest(), None)
+    fitted = retraining.train(1)
+    with consuming(changed(settings, weights={"share": 0.9})), pytest.raises(Unavailable, match="Try again"):
+        retraining.install(fitted)
+    assert store.manifest().settings.weights == {"share": 0.9}
+
+
+def test_a_log_obeys_sign_ins_and_erasures_and_all_else_stays(stack, tmp_path):
+    then, store = time.time() - 100, Store(stack)
+    send(
+        stack,
+        [
+            put_item("tent", title="Tent"),
+            {"command": "delete_item", "id": "banned"},
+            put_user("described", city="Oslo"),
+        ],
+    )
+    send(stack, [click("shared", "early", timestamp=then), sign_in("ben", "shared"), sign_in("ana", "cookie")])
+    send(stack, [sign_in("erased", "their-cookie"), rating("described", "tent", 4, event_id=1)])
+    send(stack, [erase("erased")])
+    send(stack, [click("erased", "after")])
+    rows = [
+        f"{user},{item},{then - 10}"
+        for user, item in [("cookie", "a"), ("erased", "a"), ("their-cookie", "a"), ("new", "banned")]
+    ]
+    (log := tmp_path / "log.csv").write_text("\n".join(["user,item,timestamp", *rows, ""]))
+    retraining = Retraining(store, store.manifest(), read_log([log]))
+    retraining.install(retraining.train(1))
+
+    assert "0 events sent" in run("replay", log, settings=stack).stdout
+    send(stack, [rating("described", "tent", 4, event_id=1), sign_in("cy", "shared", timestamp=then + 1)])
+    expected = {"ana": {"a": 1}, "cookie": None, "erased": {"after": 1}, "their-cookie": None, "described": {"tent": 1}}
+    expected |= {"ben": {}, "cy": {"early": 1}}
+    assert {user: history(stack, user) for user in expected} == expected
+    mirror, _ = stored_user(stack, "ana")
+    assert mirror.catalog[mirror.items.index("tent")].title == "Tent"
+    assert mirror.catalog[mirror.items.index("banned")].deleted
+    assert read_attributes(store, mirror, "described") == {"city": "Oslo"}
+    assert read_figures(store).items == 4
