@@ -11,7 +11,7 @@ from pydantic_settings import NoDecode
 from stream_rec import limits
 from stream_rec.errors import Rejected
 from stream_rec.events import Interaction, Name, Weight
-from stream_rec.times import epoch_seconds as epoch_seconds
+from stream_rec.times import epoch_seconds
 
 DEFAULT_WEIGHTS = {
     "rating": 1.0,

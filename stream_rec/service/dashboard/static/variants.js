@@ -25,7 +25,7 @@ function interval(estimate, widest) {
   );
 }
 
-export function showVariants({ variants, variant_names: configured }) {
+export function showVariants({ variants, test, variant_names: configured }) {
   const tallies = new Map(Object.entries(variants));
   const names = [...new Set([...configured, ...tallies.keys()])];
   const widest = (rate) => Math.max(...[...tallies.values()].map((tally) => tally[rate].high ?? 0));
@@ -39,5 +39,6 @@ export function showVariants({ variants, variant_names: configured }) {
     ),
   );
   find("#variants").hidden = !names.length;
+  find("#test-start").textContent = test.started_at ? `since ${new Date(test.started_at * 1000).toLocaleString()}; ` : "";
   show(find("#variants tbody"), ...rows);
 }
