@@ -10,12 +10,15 @@ from typing import NamedTuple, Self
 from confluent_kafka import OFFSET_BEGINNING, Message
 
 from stream_rec import limits
-from stream_rec.errors import Unavailable
-from stream_rec.kafka.publisher import Publisher
+from stream_rec.errors import BrokerUnavailable, Unavailable
+from stream_rec.kafka.publisher import Publisher, pieces
 from stream_rec.kafka.topics import Topics, partition_of
 from stream_rec.settings import Settings
 
 LOCAL_FILE = "dead-letters.jsonl"
+_PIECE_BYTES = 128 * 1024
+_PIECE_SECONDS = 15.0
+"""Each piece has this long to arrive, so a link of 40 KB/s drains any flood."""
 
 
 class DeadLetter(NamedTuple):
@@ -46,17 +49,21 @@ class DeadLetterBox:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._file = settings.data_dir / LOCAL_FILE if settings.data_dir else None
-        self._publisher = Publisher(settings)
+        self._publisher = Publisher(settings, _PIECE_SECONDS)
+        self._sent: set[bytes | None] = set()
+        """The ids that a failed `put` did deliver, so that trying again makes progress."""
 
     def put(self, letters: Sequence[DeadLetter]) -> None:
         """Block until the letters are safe: only then may their offsets be committed."""
-        self._publisher.send(self._settings.dead_letter_topic, [(None, letter.encode()) for letter in letters])
-        if self._file is None or not letters:
+        if not letters:
+            return
+        self._send(letters)
+        if self._file is None:
             return
         try:
             with self._file.open("ab") as file:
                 # The line break comes first, to end a line that a crash cut short.
-                file.write(b"".join(b"\n" + letter.encode() for letter in letters))
+                file.writelines(b"\n" + letter.encode() for letter in letters)
                 file.flush()
                 os.fsync(file.fileno())
         except OSError as error:
@@ -76,6 +83,20 @@ class DeadLetterBox:
 
     def close(self) -> None:
         self._publisher.close()
+
+    def _send(self, letters: Sequence[DeadLetter]) -> None:
+        topic = self._settings.dead_letter_topic
+        # A key lets even a compacted topic take and keep every letter.
+        unsent = ((key, letter.encode()) for letter in letters if (key := letter.id.encode()) not in self._sent)
+        try:
+            for piece, _ in pieces(unsent, _PIECE_BYTES):
+                self._publisher.send(topic, piece)
+                self._sent.update(key for key, _ in piece)
+        except BrokerUnavailable:
+            with closing(Topics(self._settings)) as topics:
+                topics.ensure(topic, "Write")  # It may have been deleted since we started.
+            raise
+        self._sent.clear()
 
     def _texts(self) -> Iterator[bytes]:
         if self._file is None:

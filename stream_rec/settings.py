@@ -57,7 +57,9 @@ class StoredSettings(Rules, ModelSettings):
 
     rolling_window: int = Field(10_000, ge=1, le=2_000_000, description="Ratings in the rolling RMSE and MAE.")
     event_id_seconds: float = Field(86_400, gt=0, description="How long a repeated `event_id` counts once.")
-    event_id_count: int = Field(1_000_000, ge=1, description="Most event ids remembered for each type. The oldest go first.")
+    event_id_count: int = Field(
+        1_000_000, ge=1, description="Most event ids remembered for each type. The oldest go first."
+    )
 
 
 class Settings(BaseSettings, StoredSettings, ServingSettings, ConsumerSettings, ConnectionSettings):

@@ -1,15 +1,18 @@
 """The one write path: events, catalogue changes and erasures all go to the topic."""
 
 import threading
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 from stream_rec.errors import Unavailable
 from stream_rec.kafka.publisher import Keyed, Publisher, pieces
+from stream_rec.kafka.topics import Partition, Topics, blame_open_transaction
 from stream_rec.settings import Settings
 from stream_rec.store.connection import Store
 
 WAIT_SECONDS = 30.0
+_DIAGNOSIS_SECONDS = 1.0
 _LOCAL_WINDOW_BYTES = 1024 * 1024
 """The embedded broker drops all but 5 MiB a partition, so we keep only this much ahead of the consumer."""
 
@@ -33,7 +36,7 @@ class Writer:
         if not self._local:
             ends = self._publisher.send(self._topic, messages)
             if wait:
-                self._store.wait_for(ends, WAIT_SECONDS)
+                self._wait_for(ends)
             return
         for piece, size in pieces(messages, _LOCAL_WINDOW_BYTES):
             with self._room_for(size):
@@ -41,6 +44,16 @@ class Writer:
 
     def close(self) -> None:
         self._publisher.close()
+
+    def _wait_for(self, ends: dict[Partition, int]) -> None:
+        started = time.monotonic()
+        try:
+            self._store.wait_for(ends, WAIT_SECONDS)
+        except Unavailable:
+            if time.monotonic() - started >= WAIT_SECONDS:  # Sooner, the fault is Redis's.
+                with closing(Topics(self._store.settings, _DIAGNOSIS_SECONDS)) as topics:
+                    blame_open_transaction(topics, ends)
+            raise
 
     @contextmanager
     def _room_for(self, size: int) -> Iterator[None]:

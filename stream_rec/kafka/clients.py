@@ -14,6 +14,9 @@ from stream_rec.settings import Settings
 Config = dict[str, Any]
 KafkaClient = TypeVar("KafkaClient", AdminClient, Consumer, Producer)
 
+FETCHED_BYTES = 16 * 1024 * 1024
+"""About the most that a consumer fetches ahead, and the most that it takes for one batch."""
+
 _EXACTLY_ONCE: Config = {
     "enable.auto.commit": False,
     "auto.offset.reset": "error",  # An offset out of range would otherwise skip events in silence.
@@ -29,7 +32,7 @@ library_log.setLevel(logging.CRITICAL)
 
 
 def admin_config(settings: Settings) -> Config:
-    return _config(settings, {})
+    return _config(settings, {"metadata.max.age.ms": 1_000})  # So that it soon forgets a leader that has moved.
 
 
 def producer_config(settings: Settings) -> Config:
@@ -47,6 +50,7 @@ def consumer_config(settings: Settings) -> Config:
         # The embedded broker holds an empty fetch for this long even when a message comes. Kafka answers at once.
         "fetch.wait.max.ms": 2 if settings.data_dir else 10,
         "fetch.queue.backoff.ms": 10,  # The default of a second starves a consumer that has a backlog.
+        "queued.max.messages.kbytes": FETCHED_BYTES // 1024,
     }
     if settings.kafka_options.get("group.protocol") == SecretStr("consumer"):
         # Under KIP-848 the broker assigns partitions and times sessions, and the client refuses settings for them.

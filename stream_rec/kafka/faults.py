@@ -7,6 +7,13 @@ from stream_rec.settings import Settings
 
 MISSING = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError._UNKNOWN_TOPIC)
 SILENT = (KafkaError._TRANSPORT, KafkaError._TIMED_OUT, KafkaError._ALL_BROKERS_DOWN, KafkaError._MSG_TIMED_OUT)
+_AFTER_FATAL = (KafkaError._FATAL, KafkaError._PURGE_QUEUE)
+_HIDDEN_CAUSES = (
+    KafkaError._AUTHENTICATION,
+    KafkaError._SSL,
+    KafkaError.GROUP_AUTHORIZATION_FAILED,
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+)
 
 
 def unreachable(settings: Settings, cause: str = "no answer") -> BrokerUnavailable:
@@ -27,23 +34,25 @@ def missing(settings: Settings, topic: str, cause: str = "") -> BrokerUnavailabl
 
 
 class Faults:
-    """Explains one client's errors. A failed sign-in looks like a time-out, and only `note` hears its cause."""
+    """Explains one client's errors. A failed sign-in or a denied right can look like a time-out."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._sign_in: KafkaError | None = None
+        self._noted: KafkaError | None = None
 
     def note(self, error: KafkaError) -> None:
-        """The client's `error_cb`."""
-        if error.code() in (KafkaError._AUTHENTICATION, KafkaError._SSL):
-            self._sign_in = error
+        """Take an error that the client reports apart from any request, as to its `error_cb`."""
+        if error.code() in _HIDDEN_CAUSES:
+            self._noted = error
 
     def forget(self) -> None:
         """Call when the broker has answered."""
-        self._sign_in = None
+        self._noted = None
 
     def explain(self, error: KafkaError, right: str, topic: str) -> BrokerUnavailable:
         """`right` is what the failed request needs on `topic`."""
+        if self._noted and error.code() in (*SILENT, *_AFTER_FATAL):
+            error = self._noted
         settings, code = self._settings, error.code()
         if code == KafkaError.TOPIC_AUTHORIZATION_FAILED:
             return denied(settings, right, f"the topic {topic}")
@@ -54,11 +63,11 @@ class Faults:
             return denied(settings, right, f"the topic {topic} (or, before Kafka 2.8, IdempotentWrite on the cluster)")
         if code in MISSING:
             return missing(settings, topic)
-        if code not in SILENT:
-            return BrokerUnavailable(f"Kafka at {settings.kafka} refused a request for {topic}: {error.str()}.")
-        if self._sign_in:
+        if code in (KafkaError._AUTHENTICATION, KafkaError._SSL):
             # The broker's own words are left out, since they can quote a user name or a token.
-            step = "TLS handshake" if self._sign_in.code() == KafkaError._SSL else "sign-in"
+            step = "TLS handshake" if code == KafkaError._SSL else "sign-in"
             where = "the AWS credentials and kafka_aws_region" if settings.kafka_aws_region else "kafka_options"
             return BrokerUnavailable(f"The {step} to Kafka at {settings.kafka} failed. Check {where}.")
-        return unreachable(settings)
+        if code in SILENT:
+            return unreachable(settings)
+        return BrokerUnavailable(f"A request for {topic} to Kafka at {settings.kafka} failed: {error.str()}.")

@@ -17,6 +17,7 @@ Keyed = tuple[bytes | None, bytes]
 
 _DELIVERY_SECONDS = 4.0
 _DIAGNOSIS_SECONDS = 0.3
+_DENIED_SECONDS = 5.0
 
 
 def pieces(messages: Iterable[Keyed], piece_bytes: int) -> Iterator[tuple[list[Keyed], int]]:
@@ -94,6 +95,9 @@ class Publisher:
         while not self._closing.is_set():
             try:
                 self._producer.poll(0.1)
-            except KafkaException:
+            except KafkaException as fatal:
+                self._faults.note(fatal.args[0])
+                if fatal.args[0].code() == KafkaError.CLUSTER_AUTHORIZATION_FAILED:
+                    self._closing.wait(_DENIED_SECONDS)  # The next producer would be denied at once too.
                 # An idempotent producer that has lost its place, as when a topic is recreated, cannot go on.
                 self._producer = connect(Producer, self._config)

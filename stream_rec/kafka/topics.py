@@ -20,6 +20,7 @@ from confluent_kafka import (
 from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec, TopicDescription
 from confluent_kafka.cimpl import NewTopic
 
+from stream_rec.errors import BrokerUnavailable
 from stream_rec.kafka.clients import admin_config, connect, consumer_config
 from stream_rec.kafka.faults import MISSING, SILENT, Faults, denied, missing, unreachable
 from stream_rec.settings import Settings
@@ -76,10 +77,12 @@ class Topics:
         """A missing topic is created only if the broker creates topics on first use."""
         return self._retrying(topic, lambda: self._partitions(topic))
 
-    def ensure(self, topic: str) -> list[Partition]:
-        """The same, but create a missing topic, with the broker's default partitions and replicas."""
-        with self._asking("Describe", topic):
+    def ensure(self, topic: str, right: str) -> list[Partition]:
+        """The same, but create a missing topic with the broker's defaults, and check a right such as "Write"."""
+        with self._asking(right, topic):
             error = self._admin.list_topics(topic, self._timeout).topics[topic].error
+        if error and error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+            raise denied(self._settings, right, f"the topic {topic}")
         if error and error.code() in MISSING and not self.embedded:
             try:
                 self._admin.create_topics([NewTopic(topic)], request_timeout=self._timeout)[topic].result()
@@ -90,28 +93,23 @@ class Topics:
                     raise missing(self._settings, topic, ", and denied this client the Create right on it") from None
                 if error.code() != KafkaError.TOPIC_ALREADY_EXISTS:
                     raise missing(self._settings, topic, f", and did not create it ({error.str()})") from None
-        return self.partitions(topic)
+        partitions = self.partitions(topic)
+        self._require(right, topic)
+        return partitions
 
-    def topic_id(self, topic: str) -> str | None:
+    def topic_id(self, topic: str, timeout: float | None = None) -> str | None:
         """None where the broker gives none."""
-        found = self._describe(topic)
+        found = self._describe(topic, timeout or self._timeout)
         return str(found.topic_id) if found and str(found.topic_id) != _NO_TOPIC_ID else None
 
     def identity(self, topic: str) -> str:
         """Stable for the topic's life, and known only to the broker's clients. Needs only the Describe right."""
         return self.topic_id(topic) or self.cluster_id
 
-    def require(self, right: str, topic: str) -> None:
-        """Raise if the broker says that we lack this right, such as "Write"."""
-        found = self._describe(topic, include_authorized_operations=True)
-        granted = {operation.name for operation in (found and found.authorized_operations) or ()}
-        if granted and granted.isdisjoint((right.upper(), "ALL")):
-            raise denied(self._settings, right, f"the topic {topic}")
-
     def is_compacted(self, topic: str) -> bool | None:
         """None where the broker does not say, as without the DescribeConfigs right."""
         if self.embedded:
-            return False
+            return None
         resource = ConfigResource(ConfigResource.Type.TOPIC, topic)
         with self._asking("DescribeConfigs", topic):
             try:
@@ -163,6 +161,12 @@ class Topics:
             finally:
                 reader.unassign()
 
+    def _require(self, right: str, topic: str) -> None:
+        found = self._describe(topic, self._timeout, include_authorized_operations=True)
+        granted = {operation.name for operation in (found and found.authorized_operations) or ()}
+        if granted and granted.isdisjoint((right.upper(), "ALL")):
+            raise denied(self._settings, right, f"the topic {topic}")
+
     def _open_reader(self) -> Consumer:
         if self._reader is None:
             # Most readings want a few messages, so little is fetched ahead.
@@ -175,12 +179,12 @@ class Topics:
             raise KafkaException(found.error or KafkaError(KafkaError.LEADER_NOT_AVAILABLE))
         return [(topic, number) for number in sorted(found.partitions)]
 
-    def _describe(self, topic: str, **options: bool) -> TopicDescription | None:
+    def _describe(self, topic: str, timeout: float, **options: bool) -> TopicDescription | None:
         def ask() -> TopicDescription:
-            asked = self._admin.describe_topics(TopicCollection([topic]), request_timeout=self._timeout, **options)
+            asked = self._admin.describe_topics(TopicCollection([topic]), request_timeout=timeout, **options)
             return asked[topic].result()  # type: ignore[no-any-return]
 
-        return None if self.embedded else self._retrying(topic, ask)
+        return None if self.embedded else self._retrying(topic, ask, timeout)
 
     def _offsets(
         self, partitions: list[Partition], which: OffsetSpec, isolation: IsolationLevel = IsolationLevel.READ_COMMITTED
@@ -192,9 +196,9 @@ class Topics:
 
         return self._retrying(partitions[0][0], ask) if partitions else {}
 
-    def _retrying(self, topic: str, ask: Callable[[], Answer]) -> Answer:
+    def _retrying(self, topic: str, ask: Callable[[], Answer], timeout: float | None = None) -> Answer:
         """librdkafka does not ask again when a leader has moved."""
-        deadline = time.monotonic() + self._timeout
+        deadline = time.monotonic() + (timeout or self._timeout)
         with self._asking("Describe", topic):
             while True:
                 try:
@@ -213,3 +217,17 @@ class Topics:
             self._admin.poll(0)  # Delivers the cause, if there is a better one than a time-out.
             raise self._faults.explain(error.args[0], right, topic) from None
         self._faults.forget()
+
+
+def blame_open_transaction(topics: Topics, awaited: Mapping[Partition, int]) -> None:
+    """Raise if that is why consumers cannot reach these offsets."""
+    try:
+        ends = topics.ends(awaited)
+    except BrokerUnavailable:
+        return
+    for (topic, number), offset in awaited.items():
+        if ends[topic, number] < offset:
+            raise BrokerUnavailable(
+                f"The write is in Kafka, behind another producer's open transaction in {topic} partition {number}. "
+                "It will be learned when that ends, so do not send it again."
+            )

@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from stream_rec.errors import Unavailable
 from stream_rec.kafka.clients import connect, producer_config
 from stream_rec.kafka.faults import unreachable
-from stream_rec.kafka.topics import Topics
+from stream_rec.kafka.topics import Topics, blame_open_transaction
 from stream_rec.logs.hashing import murmur2
 from stream_rec.settings import Settings
 from stream_rec.store.connection import Store
@@ -47,8 +47,7 @@ class Sender:
     def __init__(self, settings: Settings, store: Store, topics: Topics, stop: threading.Event) -> None:
         self._settings, self._store, self._topics, self._stop = settings, store, topics, stop
         self._topic = settings.topics[0]
-        self._partitions = topics.ensure(self._topic)
-        topics.require("Write", self._topic)
+        self._partitions = topics.ensure(self._topic, "Write")
         self._failure: KafkaError | None = None
         reports = {"on_delivery": self._note_failure, "delivery.report.only.error": True}
         self._producer = connect(Producer, producer_config(settings) | _NO_GAPS | reports)
@@ -123,7 +122,8 @@ class Sender:
 
     def _wait_for_consumers(self, allowed: np.ndarray) -> None:
         """Until no partition has more than the allowed number of its present messages still to be learned."""
-        ends, learned, since, warned = self._topics.ends(self._partitions), None, 0.0, False
+        # Our own messages may lie behind another producer's open transaction, and so past the last stable offset.
+        ends, learned, since, warned = self._topics.high_watermarks(self._partitions), None, 0.0, False
         while True:
             stored = self._store.offsets()
             self._unlearned = np.array([ends[part] - stored.get(part, 0) for part in self._partitions], float)
@@ -133,6 +133,7 @@ class Sender:
                 learned, since = self._unlearned.tolist(), time.monotonic()
             idle = time.monotonic() - since
             if idle > CONSUMER_PATIENCE_SECONDS:
+                blame_open_transaction(self._topics, ends)
                 raise Unavailable(
                     f"No consumer has stored anything from {self._topic} in Redis at {self._store.address} for "
                     f"{idle:.0f} s. Start one, then run this again: what was sent is learned once."

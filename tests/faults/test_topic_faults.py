@@ -2,7 +2,6 @@
 
 import signal
 import subprocess
-import time
 from contextlib import closing
 from ctypes import c_int64
 from itertools import islice
@@ -15,6 +14,7 @@ from stream_rec.kafka.publisher import Publisher
 from stream_rec.store.connection import Store
 from stream_rec.store.figures import read_figures
 from tests.faults.audit import audit, topic_messages
+from tests.faults.progress import caught_up
 from tests.faults.traffic import messages, write_transaction_marker
 from tests.harness import changed, consuming, embedded_servers, eventually, run, running
 
@@ -71,16 +71,6 @@ def test_a_recreated_topic_is_read_from_its_start(servers, settings, produce, co
     audit(settings, values)
 
 
-def test_a_truncated_topic_stops_the_consumer_rather_than_repeat_events(servers, settings, produce):
-    with consuming(settings):
-        values = produce(400)
-        learned(settings, 400)
-    recreate(servers, settings, keeping=[message for message in topic_messages(settings) if message.offset() < 20])
-    result = run("consume", settings=settings)
-    assert (result.returncode, "truncated" in result.stderr) == (1, True)
-    audit(settings, values)
-
-
 def test_added_partitions_are_found_and_users_move_to_them(servers, settings, produce):
     with running("consume", settings=settings) as one, running("consume", settings=settings) as other:
         values = produce(1_000)
@@ -106,14 +96,54 @@ def test_gaps_in_offsets_leave_no_lag(servers, stack, produce):
     audit(stack, values)
 
 
-@pytest.mark.parametrize("learned_first", [0, 40], ids=["no stored offset", "stored offset"])
+def expire(servers, settings, before):
+    for partition in range(4):
+        servers.broker.control("partition_delete_records", settings.topics[0].encode(), partition, c_int64(before))
+
+
+def test_a_first_start_goes_on_from_the_earliest_event_and_says_so(servers, settings, produce, caplog):
+    produce(400)
+    expire(servers, settings, 50)
+    values = [message.value() for message in topic_messages(settings)]
+    with consuming(settings):
+        learned(settings, len(values))
+    audit(settings, values)
+    assert caplog.text.count("at its earliest event, offset 50") == 4
+
+
+@pytest.mark.parametrize("meanwhile", ["stopped", "running"])
+def test_an_emptied_redis_is_no_first_start(servers, settings, produce, meanwhile):
+    with running("consume", settings=settings, stderr=subprocess.PIPE) as consumer:
+        produce(400)
+        learned(settings, 400)
+        expire(servers, settings, 50)
+        if meanwhile == "stopped":
+            consumer.terminate()
+            consumer.wait(60)
+        with Store(settings).client() as client:
+            client.delete(*client.scan_iter(f"{settings.key_prefix}:*"))
+        said = consumer.communicate(timeout=180)[1]
+    # A supervisor's restart must not get past the loss either.
+    again = run("consume", settings=settings)
+    assert (again.returncode, "Redis has lost what was learned" in again.stderr) == (1, True)
+    assert ("Redis has lost what was learned" in said) == (meanwhile == "running")
+    assert read_figures(Store(settings)).events_learned == 0
+
+
+def test_gaps_are_reported_where_the_broker_hides_its_cleanup_policy(stack, produce, caplog):
+    produce(100)
+    write_transaction_marker(stack.kafka, stack.topics[0], 0)
+    produce(100)
+    eventually(lambda: "it is compacted and drops events" in caplog.text, 60)
+
+
+@pytest.mark.parametrize("learned_first", [0, 40], ids=["nothing learned", "some learned"])
 def test_expired_offsets_stop_the_consumer_unless_it_is_told_to_skip(servers, settings, produce, learned_first):
     with consuming(settings):
         values = produce(learned_first)
         learned(settings, learned_first)
     produce(400)
-    for partition in range(4):
-        servers.broker.control("partition_delete_records", settings.topics[0].encode(), partition, c_int64(50))
+    expire(servers, settings, 50)
     with running("consume", settings=settings, stderr=subprocess.PIPE) as consumer:
         last_line = consumer.communicate(timeout=180)[1].splitlines()[-1]
     assert consumer.returncode == 1
@@ -122,6 +152,5 @@ def test_expired_offsets_stop_the_consumer_unless_it_is_told_to_skip(servers, se
     values += [message.value() for message in topic_messages(settings)]
     assert len(values) < learned_first + 400
     with consuming(changed(settings, skip_expired=True)):
-        learned(settings, len(values))
-        time.sleep(0.5)
+        caught_up(settings)
     audit(settings, values)

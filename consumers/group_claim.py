@@ -1,0 +1,194 @@
+"""Keeping a consumer group to one model. Two models in one group would each learn only some partitions.
+
+Consumers copy their offsets to Kafka each second, with a claim as the metadata. Any client of the group can read those
+without joining it, on any broker. A claim counts once it has been seen to be renewed, so clocks need not agree.
+"""
+
+import secrets
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from hashlib import blake2b
+from typing import NamedTuple, Self
+
+from confluent_kafka import Consumer, KafkaException, TopicPartition
+
+from stream_rec.errors import StreamRecError, Unavailable
+from stream_rec.kafka.clients import connect, consumer_config
+from stream_rec.kafka.faults import Faults
+from stream_rec.kafka.topics import Partition
+from stream_rec.store.connection import Store
+
+_RENEW_SECONDS = 1.0
+_LIVE_RENEWALS = 4
+"""After Redis restarts or fails over, a peer may renew once or twice under the old Redis's name."""
+_DEAD_SECONDS = 6.0
+_START_SECONDS = 15.0
+"""A new cluster takes a while to set up its first group."""
+_LONG_DEAD_SECONDS = 120.0
+
+
+class Claim(NamedTuple):
+    key_prefix: str
+    model: str
+    member: str
+    since: int
+    """When the model came to the group, in milliseconds. If two come at once, the earlier keeps it."""
+    renewed: int
+    """Zero once the member has left."""
+
+    def encode(self) -> str:
+        return " ".join(["stream-rec", *map(str, self)])
+
+    @classmethod
+    def parse(cls, metadata: str | None) -> Self | None:
+        match (metadata or "").split():
+            case ["stream-rec", key_prefix, model, member, since, renewed] if (since + renewed).isdecimal():
+                return cls(key_prefix, model, member, int(since), int(renewed))
+        return None
+
+
+class GroupClaim:
+    def __init__(self, store: Store, consumer: Consumer, offsets: Callable[[], Mapping[Partition, int]]) -> None:
+        """`offsets` gives the stored offsets of the consumer's partitions, in any thread."""
+        self._store, self._consumer, self._offsets = store, consumer, offsets
+        self._faults = Faults(store.settings)
+        # Not the admin client, whose request for offsets can abort the process when the coordinator dies.
+        self._onlooker = connect(Consumer, consumer_config(store.settings) | {"error_cb": self._faults.note})
+        self._own = Claim(store.keys.prefix, "", secrets.token_hex(6), _milliseconds(), 0)
+        self._peers = {self._own.member}
+        self._sightings: dict[tuple[Partition, str], dict[int, float]] = defaultdict(dict)
+        """For each stranger's claim, when we first saw each renewal."""
+        self._partitions: list[Partition] = []
+        self._contested: dict[Partition, int] = {}
+        self._rival: Claim | None = None
+        self._renewed_at = 0.0
+        self._closing = threading.Event()
+        self._watcher = threading.Thread(target=self._watch, name="group claim", daemon=True)
+        self.learned_before: set[Partition] = set()
+        """The partitions in which a model with our key prefix had a stored offset before we started."""
+
+    def check_before_start(self, partitions: list[Partition]) -> None:
+        """Raises if another model's consumers are in the group. Blocks for some seconds if they may be."""
+        self._partitions = partitions
+        self._wait_until_free()
+        self.learned_before = {
+            partition for partition, (_, claim) in self._read().items() if claim.key_prefix == self._own.key_prefix
+        }
+
+    def start(self) -> None:
+        """Call just before joining, since loading the model may have taken long."""
+        with suppress(Unavailable):
+            self._wait_until_free()
+        self._watcher.start()
+
+    def keep(self) -> None:
+        """Call often. Raises if an earlier model turns out to be in the group."""
+        if self._rival:
+            raise self._refusal(self._rival)
+        if time.monotonic() - self._renewed_at > _RENEW_SECONDS:
+            self.renew()
+
+    def renew(self) -> None:
+        self._renewed_at = time.monotonic()
+        self._commit({**self._contested, **self._offsets()}, _milliseconds())
+
+    def close(self) -> None:
+        self._closing.set()
+        if self._watcher.is_alive():
+            self._watcher.join()
+        self._commit(self._offsets(), renewed=0)
+        self._onlooker.close()
+
+    def _wait_until_free(self) -> None:
+        while True:
+            undecided = False
+            for partition, (_, claim) in self._strangers().items():
+                sightings = self._sightings[partition, claim.member]
+                if len(sightings) >= _LIVE_RENEWALS:
+                    raise self._refusal(claim)
+                recent = _milliseconds() - claim.renewed < _LONG_DEAD_SECONDS * 1000
+                undecided |= recent and time.monotonic() - sightings[claim.renewed] < _DEAD_SECONDS
+            if not undecided:
+                return
+            time.sleep(_RENEW_SECONDS / 4)
+
+    def _watch(self) -> None:
+        while not self._closing.wait(_RENEW_SECONDS):
+            # A busy consumer is still a member. One that polls renews by itself, and would keep us waiting here.
+            if time.monotonic() - self._renewed_at > 2 * _RENEW_SECONDS:
+                self.renew()
+            with suppress(StreamRecError):
+                self._settle_contest()
+
+    def _settle_contest(self) -> None:
+        """A later model leaves when it sees our claim, so we claim its partitions too: we may have none."""
+        contested = {}
+        for partition, (offset, claim) in self._strangers(2 * _RENEW_SECONDS).items():
+            if len(self._sightings[partition, claim.member]) >= _LIVE_RENEWALS:
+                if (claim.since, claim.model) < (self._own.since, self._own.model):
+                    self._rival = claim
+                else:
+                    contested[partition] = offset
+        self._contested = contested
+
+    def _strangers(self, timeout: float = _START_SECONDS) -> dict[Partition, tuple[int, Claim]]:
+        self._own = self._own._replace(model=_model_id(self._store))
+        claims = self._read(timeout)
+        for _, claim in claims.values():
+            if claim.model == self._own.model:
+                self._peers.add(claim.member)
+                self._own = self._own._replace(since=min(self._own.since, claim.since))
+        strangers = {
+            at: found for at, found in claims.items() if found[1].renewed and found[1].member not in self._peers
+        }
+        for partition, (_, claim) in strangers.items():
+            if len(sightings := self._sightings[partition, claim.member]) < _LIVE_RENEWALS:
+                sightings.setdefault(claim.renewed, time.monotonic())
+        return strangers
+
+    def _read(self, timeout: float = _START_SECONDS) -> dict[Partition, tuple[int, Claim]]:
+        self._take_notice()
+        try:
+            found = self._onlooker.committed([TopicPartition(*each) for each in self._partitions], timeout)
+        except KafkaException as error:
+            self._take_notice()
+            raise self._faults.explain(error.args[0], "Read", self._partitions[0][0]) from None
+        self._faults.forget()
+        return {(at.topic, at.partition): (at.offset, claim) for at in found if (claim := Claim.parse(at.metadata))}
+
+    def _take_notice(self) -> None:
+        """Polling also renews a sign-in token."""
+        notice = self._onlooker.poll(0)
+        if notice is not None and (error := notice.error()):
+            self._faults.note(error)
+
+    def _commit(self, offsets: Mapping[Partition, int], renewed: int) -> None:
+        claim = self._own._replace(renewed=renewed).encode()
+        if offsets:
+            with suppress(KafkaException):
+                claimed = [TopicPartition(*partition, offset, claim) for partition, offset in offsets.items()]
+                self._consumer.commit(offsets=claimed, asynchronous=True)
+
+    def _refusal(self, rival: Claim) -> StreamRecError:
+        where = (
+            "in another Redis" if rival.key_prefix == self._own.key_prefix else f"with key prefix {rival.key_prefix}"
+        )
+        return StreamRecError(
+            f"The consumer group {self._store.settings.group} is in use by another model, {where}. Two models in one "
+            "group would each miss events. Give this one a group of its own: --set group=NAME."
+        )
+
+
+def _model_id(store: Store) -> str:
+    """Names the place where the model is stored, not its content, so a rebuild or a restore does not change it."""
+    with store.client() as client:
+        server = client.info("server").get("run_id", store.address)
+        database = client.connection_pool.connection_kwargs.get("db", 0)
+    return blake2b(f"{server} {database} {store.keys.prefix}".encode(), digest_size=8).hexdigest()
+
+
+def _milliseconds() -> int:
+    return int(time.time() * 1000)
