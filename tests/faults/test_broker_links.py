@@ -39,13 +39,14 @@ def junk(count):
     return [chance.randbytes(30_000).hex().encode() for _ in range(count)]
 
 
-def test_a_flood_of_bad_messages_drains_over_a_slow_link(servers, settings):
-    write(settings, junk(200), range(4))
+def test_a_flood_of_bad_messages_drains_over_a_slow_link(servers, settings, caplog):
+    write(settings, junk(100), range(4))
     with (
-        closing(Relay(servers.broker, upload_bytes_per_second=1e6)) as link,
+        closing(Relay(servers.broker, upload_bytes_per_second=300_000)) as link,
         consuming(changed(settings, kafka=link.address)),
     ):
-        eventually(lambda: figures(settings).events_rejected == 200, 90)
+        eventually(lambda: figures(settings).events_rejected == 100, 90)
+    assert "Trying again" not in caplog.text
 
 
 def test_a_batch_is_bounded_in_bytes(servers):
