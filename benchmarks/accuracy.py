@@ -8,12 +8,12 @@ from typing import Any
 
 from benchmarks.peer_search import best_of
 from benchmarks.peers import PEERS
-from benchmarks.real_logs import FILES, exam_of
+from benchmarks.real_logs import FILES, protocol_of
+from stream_rec.config.model import ModelSettings
 from stream_rec.evaluation.baselines import baselines
 from stream_rec.evaluation.protocol import Figures
 from stream_rec.evaluation.results import cell, label
 from stream_rec.evaluation.stream import learner_answers
-from stream_rec.model.settings import ModelSettings
 
 
 def main() -> None:
@@ -26,14 +26,14 @@ def main() -> None:
     print("| Log | Method |", " | ".join(map(label, Figures._fields)), "| Settings |")
     print("|---|---|" + "--:|" * len(Figures._fields) + "---|")
     for log in arguments.logs:
-        exam = exam_of(log)
-        _print_row(log, "**stream-rec**", exam.figures(learner_answers(exam, ModelSettings())), "defaults")
-        for name, answers in baselines(exam, ModelSettings()) if arguments.baselines else ():
-            _print_row(log, label(name), exam.figures(answers), "")
+        protocol = protocol_of(log)
+        _print_row(log, "**stream-rec**", protocol.figures(learner_answers(protocol, ModelSettings())), "defaults")
+        for name, answers in baselines(protocol, ModelSettings()) if arguments.baselines else ():
+            _print_row(log, label(name), protocol.figures(answers), "")
         for name in arguments.peers:
             peer = PEERS[name]
-            if peer.ranks or len(exam.rated) == len(exam):
-                figures, settings = best_of(peer, exam)
+            if peer.ranks or len(protocol.rated) == len(protocol):
+                figures, settings = best_of(peer, protocol)
                 _print_row(log, name, figures, f"best of {peer.trials}: {_spelled(settings)}")
 
 

@@ -3,11 +3,11 @@
 import numpy as np
 
 from benchmarks.real_logs import path_of
+from stream_rec.config.model import ModelSettings
 from stream_rec.evaluation.protocol import rating_errors
 from stream_rec.logs.catalog import read_catalog
 from stream_rec.logs.reader import read_log
-from stream_rec.model.settings import ModelSettings
-from stream_rec.model.state import Model
+from stream_rec.model.model import Model
 
 STAGES = {"1st": (1, 1), "2nd to 5th": (2, 5), "6th to 20th": (6, 20), "All": (1, np.inf)}
 

@@ -16,11 +16,11 @@ import surprise
 from benchmarks.peers import rating_rows, surprise_trainset
 from benchmarks.real_logs import published_folds
 from stream_rec.cli.measuring import EPOCHS
+from stream_rec.config.model import ModelSettings
 from stream_rec.evaluation.folds import held_out_rmse
 from stream_rec.evaluation.protocol import select
 from stream_rec.model.batch import EventBatch
-from stream_rec.model.batch_fit import fit_model
-from stream_rec.model.settings import ModelSettings
+from stream_rec.model.offline.batch_fit import fit_model
 
 SCALE = (1.0, 5.0)
 Result = TypeVar("Result")

@@ -19,8 +19,8 @@ import numpy as np
 import polars as pl
 
 from stream_rec.kafka.topics import Topics, partition_of
+from stream_rec.store.commit.offsets import Position, partition_field
 from stream_rec.store.connection import Store
-from stream_rec.store.offsets import Position, partition_field
 from tests.harness import embedded_servers, start
 
 CHUNK_ROWS = 100_000

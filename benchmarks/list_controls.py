@@ -8,18 +8,18 @@ import argparse
 
 import numpy as np
 
-from benchmarks.real_logs import exam_of
+from benchmarks.real_logs import protocol_of
+from stream_rec.config.settings import Settings
+from stream_rec.contracts.requests import ListRequest
 from stream_rec.evaluation.protocol import evenly_spaced, select
 from stream_rec.model import scoring
 from stream_rec.query.lists import Asker, make_list
-from stream_rec.query.requests import ListRequest
-from stream_rec.query.variants import Plan
-from stream_rec.query.view import Edition
-from stream_rec.settings import Settings
-from stream_rec.store import pieces
+from stream_rec.query.live.model import Snapshot
+from stream_rec.query.live.variants import Plan
+from stream_rec.store.commit.feed import Changes
 from stream_rec.store.connection import Store
-from stream_rec.store.feed import Changes
-from stream_rec.store.mirror import Mirror
+from stream_rec.store.items import field_groups
+from stream_rec.store.items.cache import ItemCache
 
 PLAIN = Plan(None, "ranking", diversity=0, novelty=0, exploration=0)
 PLANS = {
@@ -44,22 +44,26 @@ def describe(model, listed):
 
 
 def measure(name, count):
-    exam = exam_of(name)
-    events = exam.events
-    mirror = Mirror(Store(Settings(rating_scale=exam.rating_scale)))  # Never refreshed, so no Redis is needed.
-    model, edition = mirror.model, Edition(mirror)
+    protocol = protocol_of(name)
+    events = protocol.events
+    item_cache = ItemCache(
+        Store(Settings(rating_scale=protocol.rating_scale))
+    )  # Never refreshed, so no Redis is needed.
+    model, snapshot = item_cache.model, Snapshot(item_cache)
     model.keep_journal()
     figures, learned = {label: [] for label in PLANS}, 0
-    for place in evenly_spaced(exam.ranked, count).tolist():
+    for place in evenly_spaced(protocol.ranked, count).tolist():
         past = select(events, slice(learned, place))
-        mirror.admit(mirror.items.unknown(map(str, range(len(mirror.items), past.items.max(initial=0) + 1)), ())[0])
+        item_cache.admit(
+            item_cache.items.unknown(map(str, range(len(item_cache.items), past.items.max(initial=0) + 1)), ())[0]
+        )
         model.learn(past)
-        edition.update(Changes(pieces=pieces.of_items(model.changed_items())))
+        snapshot.update(Changes(groups=field_groups.of_items(model.changed_items())))
         model.settle()
         learned, slot = place, int(events.users[place])
         asker = Asker(model.user(slot) if slot < len(model.users) else scoring.new_user(model), True)
         for label, plan in PLANS.items():
-            items = make_list(edition, ListRequest(user_id=slot), plan, asker)["items"]
+            items = make_list(snapshot, ListRequest(user_id=slot), plan, asker)["items"]
             listed = np.array([int(item["item_id"]) for item in items], np.int32)
             figures[label].append((events.items[place] in listed, *describe(model, listed)))
     return {label: np.mean(rows, axis=0) for label, rows in figures.items()}

@@ -1,10 +1,10 @@
 """What each part of the model gains: the figures of `stream-rec evaluate` with that part switched off."""
 
-from benchmarks.real_logs import FILES, exam_of
-from stream_rec.evaluation.protocol import Answers
+from benchmarks.real_logs import FILES, protocol_of
+from stream_rec.config.model import ModelSettings
+from stream_rec.evaluation.protocol import MethodOutput
 from stream_rec.evaluation.stream import RATINGS_ONLY, learner_answers
-from stream_rec.model.settings import ModelSettings
-from stream_rec.model.state import Model
+from stream_rec.model.model import Model
 
 RATING_PARTS = (
     {},
@@ -17,26 +17,26 @@ RATING_PARTS = (
 RANKING_PARTS = ({}, {"lukewarm_interest": False}, {"transitions": False}, {"ranking_factors": 0}, RATINGS_ONLY)
 
 
-def rmse(exam, changes):
-    model = Model(ModelSettings(**RATINGS_ONLY, **changes), exam.rating_scale)
-    return exam.figures(Answers(model.learn(exam.events).predicted)).rmse
+def rmse(protocol, changes):
+    model = Model(ModelSettings(**RATINGS_ONLY, **changes), protocol.rating_scale)
+    return protocol.figures(MethodOutput(model.learn(protocol.events).predicted)).rmse
 
 
-def hit_rate(exam, changes):
-    return exam.figures(learner_answers(exam, ModelSettings(**changes), lists=False)).hit_rate_at_10
+def hit_rate(protocol, changes):
+    return protocol.figures(learner_answers(protocol, ModelSettings(**changes), lists=False)).hit_rate_at_10
 
 
 def print_table(title, measure, parts, exams):
     print(f"| {title} | {' | '.join(exams)} |\n|---|{'---|' * len(exams)}")
     for changes in parts:
         label = ", ".join(f"`{name} = {str(value).lower()}`" for name, value in changes.items()) or "Defaults"
-        print(f"| {label} | {' | '.join(f'{measure(exam, changes):.4f}' for exam in exams.values())} |", flush=True)
+        print(f"| {label} | {' | '.join(f'{measure(protocol, changes):.4f}' for exam in exams.values())} |", flush=True)
     print()
 
 
 def main():
-    exams = {name: exam_of(name) for name in FILES}
-    print_table("RMSE", rmse, RATING_PARTS, {name: exam for name, exam in exams.items() if len(exam.rated)})
+    exams = {name: protocol_of(name) for name in FILES}
+    print_table("RMSE", rmse, RATING_PARTS, {name: protocol for name, protocol in exams.items() if len(protocol.rated)})
     print_table("Hit rate at 10", hit_rate, RANKING_PARTS, exams)
 
 

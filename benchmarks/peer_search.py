@@ -7,14 +7,14 @@ import optuna
 from optuna.trial import BaseTrial, FixedTrial
 
 from benchmarks.peers import Peer
-from stream_rec.evaluation.protocol import Exam, Figures, select
+from stream_rec.evaluation.protocol import Figures, Protocol, select
 
 SEARCH_EVENTS = 100_000
 
 
-def best_of(peer: Peer, exam: Exam) -> tuple[Figures, dict[str, Any]]:
+def best_of(peer: Peer, protocol: Protocol) -> tuple[Figures, dict[str, Any]]:
     """Trials run on the start of the log. On a longer one, the finalists then run on all of it."""
-    start = Exam(select(exam.events, slice(SEARCH_EVENTS)), exam.rating_scale)
+    start = Protocol(select(protocol.events, slice(SEARCH_EVENTS)), protocol.rating_scale)
     results = []
 
     def loss(figures: Figures) -> float:
@@ -29,9 +29,9 @@ def best_of(peer: Peer, exam: Exam) -> tuple[Figures, dict[str, Any]]:
     study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=0, n_startup_trials=peer.trials // 2 + 1))
     study.enqueue_trial(peer.start)
     study.optimize(objective, n_trials=peer.trials)
-    if len(start) < len(exam):
+    if len(start) < len(protocol):
         finalists = [settings for _, settings in sorted(results, key=lambda result: loss(result[0]))[: peer.finalists]]
         if not peer.ranks and peer.finalists > 1 and peer.start not in finalists:
             finalists[-1] = peer.start  # Factors pay off late, so a short trial undersells the documented settings.
-        results = [(exam.figures(peer.answer(exam, FixedTrial(settings))), settings) for settings in finalists]
+        results = [(protocol.figures(peer.answer(protocol, FixedTrial(settings))), settings) for settings in finalists]
     return min(results, key=lambda result: loss(result[0]))

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import polars as pl
 
-from stream_rec.evaluation.protocol import Exam, select
+from stream_rec.contracts.event_rules import EventRules
+from stream_rec.evaluation.protocol import Protocol, select
 from stream_rec.logs.options import LogOptions
 from stream_rec.logs.reader import read_log
 from stream_rec.model.batch import EventBatch
-from stream_rec.rules import Rules
 
 FILES = {
     "ml-100k": "ml-100k/u.data",
@@ -27,9 +27,9 @@ def path_of(name: str) -> Path:
     return Path(folder, FILES[name])
 
 
-def exam_of(name: str) -> Exam:
-    log = read_log([path_of(name)], LogOptions(), Rules(weights=_DESKDROP_TYPES))
-    return Exam(log.arrays()[0], log.rating_scale)
+def protocol_of(name: str) -> Protocol:
+    log = read_log([path_of(name)], LogOptions(), EventRules(weights=_DESKDROP_TYPES))
+    return Protocol(log.arrays()[0], log.rating_scale)
 
 
 def published_folds() -> Iterator[tuple[EventBatch, EventBatch]]:

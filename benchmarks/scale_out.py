@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.real_logs import path_of
 from benchmarks.streams import durable_model, movielens
 from stream_rec.store.connection import BULK_SECONDS, Store
-from stream_rec.store.figures import read_figures
+from stream_rec.store.figures.totals import read_figures
 from tests.faults.audit import stored_counts
 from tests.harness import consumer_group, eventually, running
 

@@ -17,8 +17,8 @@ from benchmarks.serving_setup import CONNECTIONS, TOP_TEN, learned_model, load, 
 from stream_rec.model import scoring
 from stream_rec.model.top import top_n
 from stream_rec.store.connection import BULK_SECONDS, Store
-from stream_rec.store.mirror import Mirror
-from stream_rec.store.users import read_user
+from stream_rec.store.items.cache import ItemCache
+from stream_rec.store.users.reads import read_user
 from tests.harness import consuming, eventually, free_port
 from tests.service.serving import serving_process
 
@@ -54,17 +54,19 @@ def recall(api, settings, items, skewed):
     """Places that go to new items are no part of the ranking, so each list is held against as many best items."""
     chance, found, wanted = np.random.default_rng(1), 0, 0
     with consuming(settings), closing(Store(settings, BULK_SECONDS)) as store:
-        mirror = Mirror(store)
+        item_cache = ItemCache(store)
         for _ in range(10):
             send_clicks(settings, chance, 2_000, USERS, items, skewed)
-            mirror.refresh()
+            item_cache.refresh()
             for user_id in map(str, chance.integers(USERS, size=10)):
                 listed = api.get("recommendations", user_id=user_id)["items"]
                 ours = {int(item["item_id"]) for item in listed if not item.get("exploring")}
-                _, user = read_user(store, mirror, user_id)
-                allowed = scoring.listed(mirror.model)
+                _, user = read_user(store, item_cache, user_id)
+                allowed = scoring.listed(item_cache.model)
                 allowed[scoring.hidden_items(user, time.time())] = False
-                exact = top_n(scoring.score(mirror.model, scoring.query(mirror.model, user)), len(ours), allowed)
+                exact = top_n(
+                    scoring.score(item_cache.model, scoring.query(item_cache.model, user)), len(ours), allowed
+                )
                 found, wanted = found + len(ours.intersection(exact.tolist())), wanted + len(exact)
     return found / wanted
 

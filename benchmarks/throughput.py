@@ -26,7 +26,7 @@ from benchmarks.streams import (
     wide,
 )
 from stream_rec.store.connection import BULK_SECONDS, Store
-from stream_rec.store.figures import read_figures
+from stream_rec.store.figures.totals import read_figures
 from tests.harness import run
 
 _OBVIOUS_EVENTS = 50_000

@@ -12,22 +12,22 @@ from typing import NamedTuple
 
 from prometheus_client import CollectorRegistry
 
-from consumers.batch import Batch, ReplayMarks, decode_batch
-from consumers.committer import Committer
-from consumers.dead_letters import DeadLetterBox
-from consumers.expiry import drop_expired
-from consumers.idle_users import IdleUsers
-from consumers.learning import warm_up
-from consumers.source import Fetched, Source
-from consumers.watermark import Watermark
+from consumers.committing.committer import Committer
+from consumers.dead_letters.queue import DeadLetterQueue
+from consumers.decoding.batch import Batch, ReplayMarks, decode_batch
+from consumers.fetching.source import Fetched, Source
+from consumers.learning.batch_learner import warm_up
+from consumers.upkeep.expiry import drop_expired
+from consumers.upkeep.idle_users import IdleUsers
+from consumers.upkeep.watermark import Watermark
+from stream_rec.config.settings import Settings
 from stream_rec.errors import Unavailable
 from stream_rec.kafka.topics import Topics
-from stream_rec.metrics import ConsumerMetrics
-from stream_rec.settings import Settings
+from stream_rec.monitoring.metrics import ConsumerMetrics
+from stream_rec.store.commit.feed import FeedGap
+from stream_rec.store.commit.lease import Stopping
+from stream_rec.store.commit.working_copy import Fenced, TooLarge, WorkingCopy, WriteConflict
 from stream_rec.store.connection import Store
-from stream_rec.store.feed import Broken
-from stream_rec.store.replica import Clash, Fenced, Replica, TooLarge
-from stream_rec.store.turn import Stopping
 
 log = logging.getLogger(__name__)
 
@@ -52,15 +52,15 @@ class EventConsumer:
             self._store.check_server()
             self._source = resources.enter_context(closing(Source(self._store)))
             self._source.check_topics()
-            letters = resources.enter_context(closing(DeadLetterBox(settings)))
+            letters = resources.enter_context(closing(DeadLetterQueue(settings)))
             self._watermark = resources.enter_context(closing(Watermark(self._store)))
-            self._replica = Replica(self._store, _topic_key(settings))
-            self._replica.adopt_settings()
+            self._working_copy = WorkingCopy(self._store, _topic_key(settings))
+            self._working_copy.adopt_settings()
             warm_up(settings)
             self._second_thread = resources.enter_context(ThreadPoolExecutor(1, "commit"))
             self._resources = resources.pop_all()
-        self._committer = Committer(self._replica, letters, self._metrics)
-        self._idle_users = IdleUsers(self._replica, settings.idle_user_days) if settings.idle_user_days else None
+        self._committer = Committer(self._working_copy, letters, self._metrics)
+        self._idle_users = IdleUsers(self._working_copy, settings.idle_user_days) if settings.idle_user_days else None
         self._in_flight: _InFlight | None = None
         self._chores_done = time.monotonic()
         self._outage: str | None = None
@@ -73,7 +73,7 @@ class EventConsumer:
         gc.set_threshold(500_000)
         # The committing thread needs the GIL briefly but often, and by default would wait 5 ms each time.
         sys.setswitchinterval(0.0002)
-        self._replica.turn.stop = stop
+        self._working_copy.lease.stop = stop
         with self._resources, suppress(Stopping):
             self._source.join()
             loaded = False
@@ -82,16 +82,16 @@ class EventConsumer:
                     self._store.check_server()
                     if not loaded:
                         self._watermark.learned_until = 0.0
-                        self._replica.open()
+                        self._working_copy.open()
                         loaded = True
                     self._consume(stop)
-                except Broken:
+                except FeedGap:
                     log.info("The stored model was replaced, rolled back or too far ahead. Loading it again.")
                     loaded = False
-                except (Fenced, Clash, TooLarge):
-                    self._replica.roll_back()
+                except (Fenced, WriteConflict, TooLarge):
+                    self._working_copy.roll_back()
                 except Unavailable as fault:
-                    self._replica.roll_back()
+                    self._working_copy.roll_back()
                     self._wait_out(fault)
 
     def _wait_out(self, fault: Unavailable) -> None:
@@ -107,15 +107,15 @@ class EventConsumer:
             while not stop.is_set():
                 self._step()
         finally:
-            self._land()
+            self._await_commit()
 
     def _step(self) -> None:
-        if self._source.adrift:
-            self._land()
+        if self._source.needs_seek:
+            self._await_commit()
         fetched = self._source.poll(self._batch_limit())
         marks = ReplayMarks(self._store, self._in_flight.marks if self._in_flight else {})
-        batch = decode_batch(fetched.messages, self._replica.mirror.manifest.settings, marks)
-        self._land()
+        batch = decode_batch(fetched.messages, self._working_copy.item_cache.manifest.settings, marks)
+        self._await_commit()
         if time.monotonic() - self._chores_done > _CHORE_SECONDS:
             self._do_chores()
         if len(fetched.messages) >= _BACKLOG_MESSAGES:
@@ -128,20 +128,20 @@ class EventConsumer:
     def _batch_limit(self) -> int:
         """Large commits write each row less often. But the more consumers learn apart, the less a merge keeps."""
         limit = self._committer.limit.messages
-        return min(max(self._store.settings.batch_size // 10, 1), limit) if self._replica.has_company else limit
+        return min(max(self._store.settings.batch_size // 10, 1), limit) if self._working_copy.has_peers else limit
 
     def _commit(self, fetched: Fetched, batch: Batch) -> None:
         if fetched.positions:
             self._committer.commit(fetched, batch, self._watermark.learned_until)
             self._source.committed(fetched)
         else:
-            self._replica.sync()  # An idle consumer too must notice that Redis was emptied or rolled back.
+            self._working_copy.sync()  # An idle consumer too must notice that Redis was emptied or rolled back.
         self._metrics.last_progress.set_to_current_time()
         if self._outage:
             log.info("Learning again.")
             self._outage = None
 
-    def _land(self) -> None:
+    def _await_commit(self) -> None:
         """Wait for the batch in flight, and raise what it raised."""
         in_flight, self._in_flight = self._in_flight, None
         if in_flight:
@@ -154,7 +154,7 @@ class EventConsumer:
         for partition, lag in self._source.lags().items():
             self._metrics.lag.labels(*partition).set(lag)
         if self._watermark.advance():
-            drop_expired(self._replica, self._watermark.learned_until)
+            drop_expired(self._working_copy, self._watermark.learned_until)
         if self._idle_users:
             self._idle_users.expire_some()
 

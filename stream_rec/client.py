@@ -12,10 +12,9 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 from typing_extensions import TypedDict
 
-from stream_rec.errors import Rejected, StreamRecError, Unavailable, describe
-from stream_rec.events import Event, Id, Interaction, ItemUpdate, UserUpdate
-from stream_rec.kafka.publisher import Publisher
-from stream_rec.query.answers import (
+from stream_rec.config.serving import Strategy
+from stream_rec.config.settings import load_settings
+from stream_rec.contracts.answers import (
     ItemRecord,
     Page,
     Prediction,
@@ -26,8 +25,9 @@ from stream_rec.query.answers import (
     SimilarUsers,
     UserRecord,
 )
-from stream_rec.serving_settings import Strategy
-from stream_rec.settings import load_settings
+from stream_rec.contracts.events import Event, Id, Interaction, ItemUpdate, UserUpdate
+from stream_rec.errors import Rejected, StreamRecError, Unavailable, describe
+from stream_rec.kafka.publisher import Publisher
 
 _EVENTS = TypeAdapter(list[Event])
 

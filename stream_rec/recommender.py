@@ -9,17 +9,17 @@ from typing import Any, NamedTuple, Self, SupportsIndex, overload
 import numpy as np
 from pydantic import ValidationError
 
+from stream_rec.config.model import ModelSettings
+from stream_rec.contracts.event_rules import EventRules
+from stream_rec.contracts.events import EVENT
 from stream_rec.errors import Rejected, StreamRecError, describe
-from stream_rec.events import EVENT
 from stream_rec.logs.frames import Frame, is_frame, read_frame, read_pairs
 from stream_rec.model import scoring
 from stream_rec.model.batch import EventBatch, Floats, Indices
-from stream_rec.model.rows import NONE
-from stream_rec.model.settings import ModelSettings
-from stream_rec.model.state import Model, User
+from stream_rec.model.model import Model, User
+from stream_rec.model.state.rows import NONE
 from stream_rec.model.top import nearest, top_n
-from stream_rec.rules import Rules
-from stream_rec.saved_model import SavedModel, read_model, write_model
+from stream_rec.store.admin.saved_model import SavedModel, read_model, write_model
 
 Id = str | SupportsIndex | float
 _PAIRS_AT_ONCE = 100_000
@@ -64,10 +64,10 @@ class Recommender:
     """
 
     def __init__(self, **settings: Any) -> None:
-        for_rules = {name: settings.pop(name) for name in Rules.model_fields if name in settings}
+        for_rules = {name: settings.pop(name) for name in EventRules.model_fields if name in settings}
         try:
             # A frame's ratings are held to the scale only if it is spelled out.
-            self._rules = Rules(**Rules(**for_rules).model_dump())
+            self._rules = EventRules(**EventRules(**for_rules).model_dump())
             self._model = Model(ModelSettings(**settings), self._rules.rating_scale)
         except ValidationError as error:
             raise StreamRecError(f"Bad setting: {describe(error)}") from None

@@ -5,17 +5,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stream_rec import limits
+from stream_rec.contracts import limits
+from stream_rec.contracts.event_rules import EventRules
+from stream_rec.contracts.events import decode
 from stream_rec.errors import Rejected
-from stream_rec.events import decode
-from stream_rec.rules import Rules
 
 NOW = 1_800_000_000.0
 
 
 def meaning(rules=None, **fields):
     event = decode(json.dumps({"user_id": "u", "item_id": "i"} | fields).encode())
-    name, rating, weight, time, hidden = (rules or Rules()).interpret(event, NOW)
+    name, rating, weight, time, hidden = (rules or EventRules()).interpret(event, NOW)
     return {"type": name, "rating": rating, "weight": weight, "time": time, "hidden": hidden}
 
 
@@ -40,7 +40,7 @@ def test_weights(fields, weight):
 
 
 def test_settings_add_and_change_types():
-    rules = Rules(weights={"Comment Created": 0.8, "purchase": 3, "like": 0.1}, hide_seconds={"view": 60})
+    rules = EventRules(weights={"Comment Created": 0.8, "purchase": 3, "like": 0.1}, hide_seconds={"view": 60})
     weights = [meaning(rules, type=name)["weight"] for name in ("COMMENT CREATED", "buy", "like", "favorite")]
     assert weights == [0.8, 3, 0.1, 0.8]
     assert meaning(rules, type="pv", dwell_seconds=99)["hidden"] == 60
@@ -48,8 +48,8 @@ def test_settings_add_and_change_types():
 
 
 def test_a_weight_set_for_views_holds_for_long_views_too():
-    assert meaning(Rules(weights={"view": 2}), type="view", dwell_seconds=99)["weight"] == 2
-    assert meaning(Rules(weights={"view": 2, "long_view": 3}), type="view", dwell_seconds=99)["weight"] == 3
+    assert meaning(EventRules(weights={"view": 2}), type="view", dwell_seconds=99)["weight"] == 2
+    assert meaning(EventRules(weights={"view": 2, "long_view": 3}), type="view", dwell_seconds=99)["weight"] == 3
 
 
 @pytest.mark.parametrize(
@@ -116,7 +116,7 @@ def test_any_message_is_rejected_or_finite(messages):
     @given(messages)
     def check(message):
         try:
-            _, rating, weight, time, _ = Rules().interpret(decode(message), NOW)
+            _, rating, weight, time, _ = EventRules().interpret(decode(message), NOW)
         except Rejected as rejection:
             cause = str(rejection)
         else:

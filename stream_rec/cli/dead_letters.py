@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from stream_rec.cli.options import MODEL_FLAGS, AsJson, with_settings
-from stream_rec.settings import Settings
+from stream_rec.config.settings import Settings
 
 
 @with_settings(*MODEL_FLAGS, need="learn")
@@ -14,10 +14,10 @@ def dead_letters(
     as_json: AsJson = False,
 ) -> None:
     """List rejected messages with their causes, or send them again."""
-    from consumers.dead_letters import DeadLetterBox
-    from consumers.resend import send_again
+    from consumers.dead_letters.queue import DeadLetterQueue
+    from consumers.dead_letters.resend import send_again
 
-    with closing(DeadLetterBox(settings)) as box:
+    with closing(DeadLetterQueue(settings)) as box:
         if resend:
             sent, refused = send_again(box, settings)
             advice = " Restart a consumer, or `up`, with the --weight or --rating-scale that they need." * bool(refused)

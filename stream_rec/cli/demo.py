@@ -5,9 +5,9 @@ import typer
 
 from stream_rec.cli.log_options import FORMATS, Rate, Speed, read_and_describe, with_log_options
 from stream_rec.cli.options import RULE_FLAGS, with_settings
+from stream_rec.config.settings import Settings
+from stream_rec.contracts.event_rules import EventRules
 from stream_rec.logs.options import LogOptions
-from stream_rec.rules import Rules
-from stream_rec.settings import Settings
 
 
 @with_settings("host", "port", *RULE_FLAGS)
@@ -27,10 +27,10 @@ def demo(
         run_demo(settings.model_copy(update={"page_note": GENERATED_NOTE}), feed_generated_shop)
         return
 
-    from stream_rec.logs.replay import Pace, replay_log
+    from stream_rec.logs.replay.events import Pace, replay_log
 
     pace = Pace(rate, speed)
-    log = read_and_describe(paths, log_options, settings.part(Rules))
+    log = read_and_describe(paths, log_options, settings.part(EventRules))
     run_demo(
         settings.model_copy(update={"rating_scale": log.rating_scale}),
         lambda local, stop: replay_log(log, local, pace, stop=stop),

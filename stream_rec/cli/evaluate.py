@@ -10,11 +10,11 @@ from stream_rec.cli.log_options import LogPaths, read_and_describe, with_log_opt
 from stream_rec.cli.measuring import EPOCHS, Epochs, check_report, print_results, write_report
 from stream_rec.cli.options import RULE_FLAGS, AsJson, with_settings
 from stream_rec.cli.progress import progress_bar
+from stream_rec.config.model import ModelSettings
+from stream_rec.config.settings import Settings
+from stream_rec.contracts.event_rules import EventRules
 from stream_rec.evaluation.results import LEARNER
 from stream_rec.logs.options import LogOptions
-from stream_rec.model.settings import ModelSettings
-from stream_rec.rules import Rules
-from stream_rec.settings import Settings
 
 
 @with_settings(*RULE_FLAGS)
@@ -36,19 +36,19 @@ def evaluate(
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
 
-    from stream_rec.evaluation.protocol import Exam
+    from stream_rec.evaluation.protocol import Protocol
     from stream_rec.evaluation.runs import evaluate_folds, evaluate_stream
 
     if report:
         check_report(report, paths)
-    log = read_and_describe(paths, log_options, settings.part(Rules))
+    log = read_and_describe(paths, log_options, settings.part(EventRules))
     events, user_ids, item_ids = log.arrays()
     model_settings = settings.part(ModelSettings)
     with progress_bar("Evaluating", folds) as advance:
         if folds:
             results = evaluate_folds(events, log.rating_scale, model_settings, folds, epochs, baselines, advance)
         else:
-            results = evaluate_stream(Exam(events, log.rating_scale), model_settings, baselines, advance)
+            results = evaluate_stream(Protocol(events, log.rating_scale), model_settings, baselines, advance)
     if as_json:
         counts = {"events": log.events, "users": len(user_ids), "items": len(item_ids), "rejected": log.rejected}
         scale = {"rating_scale": log.rating_scale if log.rating_range else None}

@@ -8,9 +8,9 @@ import typer
 from stream_rec.cli.log_options import FORMATS, read_and_describe, with_log_options
 from stream_rec.cli.measuring import EPOCHS, Epochs
 from stream_rec.cli.options import MODEL_FLAGS, RULE_FLAGS, AsJson, with_settings
+from stream_rec.config.settings import Settings, StoredSettings
+from stream_rec.contracts.event_rules import EventRules
 from stream_rec.logs.options import LogOptions
-from stream_rec.rules import Rules
-from stream_rec.settings import Settings, StoredSettings
 
 
 @with_settings(*MODEL_FLAGS, *RULE_FLAGS, need="store")
@@ -28,7 +28,7 @@ def fit(
     """Train for several epochs on the stored events and on a log, and store the result for consumers to go on from."""
     from stream_rec.retraining.fit import Retraining, check_replaceable
     from stream_rec.store.connection import BULK_SECONDS, Store
-    from stream_rec.store.figures import read_figures
+    from stream_rec.store.figures.totals import read_figures
     from stream_rec.store.manifest import Manifest
 
     with closing(Store(settings, BULK_SECONDS)) as store:
@@ -38,8 +38,8 @@ def fit(
         manifest, log = (store.manifest() or Manifest(settings=StoredSettings())).amended(settings), None
         if paths:
             # A log is held to the scale only if that is given. Otherwise the scale widens to hold the log.
-            named = Rules.model_fields.keys() - ({"rating_scale"} - settings.model_fields_set)
-            log = read_and_describe(paths, log_options, Rules(**manifest.settings.model_dump(include=named)))
+            named = EventRules.model_fields.keys() - ({"rating_scale"} - settings.model_fields_set)
+            log = read_and_describe(paths, log_options, EventRules(**manifest.settings.model_dump(include=named)))
             low, high = manifest.settings.rating_scale
             if log.rating_range and not low <= log.rating_range[0] <= log.rating_range[1] <= high:
                 ends = (*log.rating_scale, *((low, high) if read_figures(store).events_learned else ()))

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from stream_rec.cli.options import Command
+from stream_rec.cli.options import CliCommand
+from stream_rec.contracts.event_rules import EventRules
 from stream_rec.errors import StreamRecError
 from stream_rec.logs.options import LogOptions
-from stream_rec.rules import Rules
 
 if TYPE_CHECKING:
     from stream_rec.logs.reader import Log
@@ -53,7 +53,7 @@ _FLAGS = [
 ]
 
 
-def with_log_options(command: Command) -> Command:
+def with_log_options(command: CliCommand) -> CliCommand:
     """Give a command the flags for reading files, and pass it `log_options`. Goes under `with_settings`."""
 
     @wraps(command)
@@ -68,7 +68,7 @@ def with_log_options(command: Command) -> Command:
     return run
 
 
-def read_and_describe(paths: Sequence[Path], options: LogOptions, rules: Rules) -> "Log":
+def read_and_describe(paths: Sequence[Path], options: LogOptions, rules: EventRules) -> "Log":
     """Read a log, and say on standard error what was understood."""
     from stream_rec.logs.reader import read_log
 

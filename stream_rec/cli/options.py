@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from pydantic import SecretStr
 
+from stream_rec.config.settings import Settings, load_settings
 from stream_rec.errors import StreamRecError
-from stream_rec.settings import Settings, load_settings
 
 if TYPE_CHECKING:
     from stream_rec.local.stack import Need
 
-Command = Callable[..., None]
+CliCommand = Callable[..., None]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 MODEL_FLAGS = ("kafka", "redis", "data_dir")
@@ -25,10 +25,10 @@ MODEL_FLAGS = ("kafka", "redis", "data_dir")
 RULE_FLAGS = ("rating_scale", "weights")
 
 
-def with_settings(*names: str, need: "Need" = "read") -> Callable[[Command], Command]:
+def with_settings(*names: str, need: "Need" = "read") -> Callable[[CliCommand], CliCommand]:
     """Give a command a flag for each named setting, plus `--config` and `--set`, and pass it `settings`."""
 
-    def decorate(command: Command) -> Command:
+    def decorate(command: CliCommand) -> CliCommand:
         @wraps(command)
         def run(config: Path | None, assignments: list[str] | None, **arguments: Any) -> None:
             flags = {name: _toml_value(value) for name, value in _pairs("--set", assignments).items()}

@@ -4,13 +4,13 @@ from contextlib import closing
 import typer
 
 from stream_rec.cli.options import MODEL_FLAGS, AsJson, with_settings
-from stream_rec.settings import Settings
+from stream_rec.config.settings import Settings
 
 
 @with_settings(*MODEL_FLAGS)
 def predict(settings: Settings, user: str, item: str, as_json: AsJson = False) -> None:
     """Print the rating that a user would give an item."""
-    from stream_rec.query.engine import Engine
+    from stream_rec.query.live.engine import Engine
     from stream_rec.store.connection import Store
 
     with closing(Store(settings)) as store:

@@ -6,11 +6,11 @@ import typer
 from pydantic import ValidationError
 
 from stream_rec.cli.options import MODEL_FLAGS, AsJson, with_settings
+from stream_rec.config.serving import Strategy
+from stream_rec.config.settings import Settings
+from stream_rec.contracts.answers import Item
+from stream_rec.contracts.requests import ListRequest
 from stream_rec.errors import StreamRecError, describe
-from stream_rec.query.answers import Item
-from stream_rec.query.requests import ListRequest
-from stream_rec.serving_settings import Strategy
-from stream_rec.settings import Settings
 
 
 @with_settings(*MODEL_FLAGS)
@@ -25,7 +25,7 @@ def recommend(
     as_json: AsJson = False,
 ) -> None:
     """Print a user's list."""
-    from stream_rec.query.engine import Engine
+    from stream_rec.query.live.engine import Engine
     from stream_rec.store.connection import Store
 
     try:

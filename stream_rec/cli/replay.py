@@ -7,9 +7,9 @@ import typer
 from stream_rec.cli.log_options import LogPaths, Rate, Speed, Wait, with_log_options
 from stream_rec.cli.options import MODEL_FLAGS, RULE_FLAGS, with_settings
 from stream_rec.cli.progress import progress_bar
+from stream_rec.config.settings import Settings
+from stream_rec.contracts.event_rules import EventRules
 from stream_rec.logs.options import LogOptions
-from stream_rec.rules import Rules
-from stream_rec.settings import Settings
 
 
 @with_settings(*MODEL_FLAGS, *RULE_FLAGS, need="learn")
@@ -27,15 +27,15 @@ def replay(
 ) -> None:
     """Send a log in time order. Each row is learned once, however often you run this."""
     from stream_rec.kafka.topics import Topics
-    from stream_rec.logs.model_fit import reading_rules
     from stream_rec.logs.reader import read_log
-    from stream_rec.logs.replay import Pace, live_rules, replay_log
+    from stream_rec.logs.replay.compatibility import reading_rules
+    from stream_rec.logs.replay.events import Pace, live_rules, replay_log
     from stream_rec.store.connection import Store
 
     pace = Pace(rate, speed)
     with closing(Store(settings)) as store, closing(Topics(settings)) as topics:
         topics.partitions(settings.topics[0])  # A wrong address should not wait for a long log to be read.
-        rules = reading_rules(settings.part(Rules), live_rules(settings, store))
+        rules = reading_rules(settings.part(EventRules), live_rules(settings, store))
     with progress_bar("Reading") as advance:
         log = read_log(paths, log_options, rules, advance)
     print(*log.summary(), sep="\n", file=sys.stderr)

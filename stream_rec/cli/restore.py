@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import typer
 
 from stream_rec.cli.options import MODEL_FLAGS, with_settings
+from stream_rec.config.settings import Settings
 from stream_rec.errors import StreamRecError, Unavailable
-from stream_rec.settings import Settings
 
 if TYPE_CHECKING:
     from stream_rec.store.connection import Store
@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 @with_settings(*MODEL_FLAGS, need="store")
 def restore(file: Path, settings: Settings) -> None:
     """Replace the state with a backup's. Consumers go on from its offsets."""
+    from stream_rec.store.admin.restore import restore
     from stream_rec.store.connection import BULK_SECONDS, Store
-    from stream_rec.store.restore import restore
 
     store = Store(settings, BULK_SECONDS)
     # With Kafka, consumers learn again what came after the backup. A local stack would lose it for good.
@@ -30,7 +30,7 @@ def restore(file: Path, settings: Settings) -> None:
 @contextmanager
 def _saving_undo(store: "Store", folder: Path) -> Iterator[None]:
     """Save the state before the block. It replaces the last undo file only if the block succeeds."""
-    from stream_rec.store.backup import back_up
+    from stream_rec.store.admin.backup import back_up
 
     undo = folder / "before-restore.backup"
     saved = folder / f"before-restore.{datetime.now(UTC):%Y%m%d-%H%M%S-%f}.backup"

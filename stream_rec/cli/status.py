@@ -6,13 +6,13 @@ from typing import Any
 import typer
 
 from stream_rec.cli.options import MODEL_FLAGS, AsJson, with_settings
-from stream_rec.settings import Settings
+from stream_rec.config.settings import Settings
 
 
 @with_settings(*MODEL_FLAGS)
 def status(settings: Settings, as_json: AsJson = False) -> None:
     """Show counts, lag and rolling accuracy."""
-    from stream_rec.status import StatusReader
+    from stream_rec.monitoring.status import StatusReader
     from stream_rec.store.connection import Store
 
     with closing(StatusReader(settings, Store(settings))) as reader:

@@ -8,11 +8,11 @@ from stream_rec.cli.log_options import LogPaths, read_and_describe, with_log_opt
 from stream_rec.cli.measuring import check_output, check_report, print_results, write, write_report
 from stream_rec.cli.options import RULE_FLAGS, AsJson, with_settings
 from stream_rec.cli.progress import progress_bar
+from stream_rec.config.model import ModelSettings
+from stream_rec.config.settings import Settings
+from stream_rec.contracts.event_rules import EventRules
 from stream_rec.errors import StreamRecError
 from stream_rec.logs.options import LogOptions
-from stream_rec.model.settings import ModelSettings
-from stream_rec.rules import Rules
-from stream_rec.settings import Settings
 
 
 @with_settings(*RULE_FLAGS)
@@ -32,7 +32,7 @@ def tune(
 ) -> None:
     """Search the learner's settings on a log, and write the best as a file for --config."""
     from stream_rec.evaluation import tuning
-    from stream_rec.evaluation.protocol import Exam
+    from stream_rec.evaluation.protocol import Protocol
 
     check_output(output, paths)
     if output.exists() and not overwrite:
@@ -41,10 +41,10 @@ def tune(
     if report.resolve() == output.resolve():
         raise StreamRecError(f"The settings and the page cannot both go to {output}")
     check_report(report, paths)
-    log = read_and_describe(paths, log_options, settings.part(Rules))
-    exam = Exam(log.arrays()[0], log.rating_scale)
+    log = read_and_describe(paths, log_options, settings.part(EventRules))
+    protocol = Protocol(log.arrays()[0], log.rating_scale)
     with progress_bar("Tuning", trials + len(tuning.FACTOR_COUNTS)) as advance:
-        best, results = tuning.tune(exam, settings.part(ModelSettings), trials, seconds, advance)
+        best, results = tuning.tune(protocol, settings.part(ModelSettings), trials, seconds, advance)
     if as_json:
         print(json.dumps({**results.details, **results.rows}))
     else:

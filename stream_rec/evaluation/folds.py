@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from stream_rec.config.model import ModelSettings
 from stream_rec.errors import StreamRecError
 from stream_rec.evaluation.protocol import TOP, Scale, evenly_spaced, pair_codes, rating_errors, select
 from stream_rec.evaluation.stream import RATINGS_ONLY, item_scores
 from stream_rec.model import scoring
 from stream_rec.model.batch import EventBatch
-from stream_rec.model.batch_fit import fit_model
-from stream_rec.model.settings import ModelSettings
-from stream_rec.model.state import Model
+from stream_rec.model.model import Model
+from stream_rec.model.offline.batch_fit import fit_model
 from stream_rec.model.top import top_n
 
 PRECISION_USERS = 2_000

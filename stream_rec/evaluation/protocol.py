@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from stream_rec.model.batch import MISS, EventBatch
-from stream_rec.model.compiling import kernel
+from stream_rec.model.simd.compiling import kernel
 from stream_rec.model.top import top_n
 
 TOP = 10
@@ -19,15 +19,15 @@ COVERAGE_LISTS = 1_000
 Scale = tuple[float, float]
 
 
-class Answers(NamedTuple):
+class MethodOutput(NamedTuple):
     """What one method said about each event before it learned it. None where the method cannot say."""
 
     predicted: np.ndarray | None = None
     """A rating for each event of the log."""
     ranks: np.ndarray | None = None
-    """For each of `Exam.ranked`, the item's place from 1, or `MISS`."""
+    """For each of `Protocol.ranked`, the item's place from 1, or `MISS`."""
     shown: np.ndarray | None = None
-    """The top tens at `Exam.listed`, end to end."""
+    """The top tens at `Protocol.listed`, end to end."""
 
 
 class Figures(NamedTuple):
@@ -38,7 +38,7 @@ class Figures(NamedTuple):
     coverage: float | None
 
 
-class Exam:
+class Protocol:
     """A log in time order, with the events on which lists are scored."""
 
     def __init__(self, events: EventBatch, rating_scale: Scale) -> None:
@@ -72,7 +72,7 @@ class Exam:
         allowed[self.met_before(position)] = False
         return top_n(scores, TOP, allowed)
 
-    def judge(self, scores_by_event: Iterable[np.ndarray]) -> Answers:
+    def judge(self, scores_by_event: Iterable[np.ndarray]) -> MethodOutput:
         """Turn scores for all items, one array for each of `ranked`, into ranks and lists."""
         ranks, shown, listed = [], [np.empty(0, np.int32)], set(self.listed.tolist())
         for position, scores in zip(self.ranked.tolist(), scores_by_event, strict=True):
@@ -80,9 +80,9 @@ class Exam:
             ranks.append(_rank(scores, item, self._known_from, position, self.met_before(position)))
             if position in listed:
                 shown.append(self.top_ten(position, scores))
-        return Answers(ranks=np.array(ranks, np.int32), shown=np.concatenate(shown))
+        return MethodOutput(ranks=np.array(ranks, np.int32), shown=np.concatenate(shown))
 
-    def figures(self, answers: Answers, start: int = 0, stop: int | None = None) -> Figures:
+    def figures(self, answers: MethodOutput, start: int = 0, stop: int | None = None) -> Figures:
         """Scores over the events from `start` to `stop`. Coverage is always that of the whole log."""
         span = start, len(self) if stop is None else stop
         rmse = mae = hit_rate = ndcg = coverage = None

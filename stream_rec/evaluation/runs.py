@@ -2,37 +2,39 @@
 
 from collections.abc import Callable, Iterator
 
-from stream_rec.evaluation.protocol import Answers, Exam, Scale, select
+from stream_rec.config.model import ModelSettings
+from stream_rec.evaluation.protocol import MethodOutput, Protocol, Scale, select
 from stream_rec.evaluation.results import LEARNER, Chart, Results, label
 from stream_rec.evaluation.stream import learner_answers
 from stream_rec.model.batch import EventBatch
-from stream_rec.model.settings import ModelSettings
 
 Progress = Callable[[int], None]
 CURVE_POINTS = 25
 
 
-def evaluate_stream(exam: Exam, settings: ModelSettings, with_baselines: bool, advance: Progress) -> Results:
-    answers = {LEARNER: learner_answers(exam, settings)}
+def evaluate_stream(protocol: Protocol, settings: ModelSettings, with_baselines: bool, advance: Progress) -> Results:
+    answers = {LEARNER: learner_answers(protocol, settings)}
     if with_baselines:
         from stream_rec.evaluation.baselines import baselines  # SciPy's solvers are slow to import.
 
-        for name, found in baselines(exam, settings):
+        for name, found in baselines(protocol, settings):
             answers[name] = found
             advance(1)
     note = (
-        f"Each event was predicted and then learned: {len(exam.rated):,} ratings, {len(exam.ranked):,} events ranked, "
-        f"{len(exam.listed):,} lists for coverage."
+        f"Each event was predicted and then learned: {len(protocol.rated):,} ratings, {len(protocol.ranked):,} events ranked, "
+        f"{len(protocol.listed):,} lists for coverage."
     )
-    rows = {name: exam.figures(found)._asdict() for name, found in answers.items()}
-    return Results("Evaluation on a stream", rows, [note], _curves(exam, answers), {"ranked_events": len(exam.ranked)})
+    rows = {name: protocol.figures(found)._asdict() for name, found in answers.items()}
+    return Results(
+        "Evaluation on a stream", rows, [note], _curves(protocol, answers), {"ranked_events": len(protocol.ranked)}
+    )
 
 
-def _curves(exam: Exam, answers: dict[str, Answers]) -> Iterator[Chart]:
-    stretches = exam.stretches(CURVE_POINTS)
+def _curves(protocol: Protocol, answers: dict[str, MethodOutput]) -> Iterator[Chart]:
+    stretches = protocol.stretches(CURVE_POINTS)
     stops = [stop for _, stop in stretches]
     for title, spans in (("so far", [(0, stop) for stop in stops]), ("in each stretch", stretches)):
-        curves = {name: [exam.figures(found, *span) for span in spans] for name, found in answers.items()}
+        curves = {name: [protocol.figures(found, *span) for span in spans] for name, found in answers.items()}
         for figure in ("rmse", "hit_rate_at_10"):
             lines = {name: [getattr(point, figure) for point in curve] for name, curve in curves.items()}
             yield Chart(f"{label(figure)} {title}", "Events", stops, lines)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_rec.evaluation.counting_baselines import popularity
-from stream_rec.evaluation.protocol import Exam
-from stream_rec.model.compiling import kernel
+from stream_rec.evaluation.protocol import Protocol
+from stream_rec.model.simd.compiling import kernel
 
 _STEPS = 10
 """How far to look back through this user's events, and ahead through others'."""
@@ -35,15 +35,17 @@ class _Visits(NamedTuple):
     stops: np.ndarray
 
 
-def transitions(exam: Exam) -> Iterator[np.ndarray]:
+def transitions(protocol: Protocol) -> Iterator[np.ndarray]:
     """Every item's score before each ranked event. Popularity parts the ties."""
-    events = exam.events
+    events = protocol.events
     by_user = np.argsort(events.users, kind="stable")
     paths = _Paths(by_user, events.users[by_user], events.items[by_user], events.weights[by_user] > 0)
     place_of_event, counts = np.argsort(by_user), np.bincount(events.items)
     starts = counts.cumsum() - counts
     visits = _Visits(place_of_event[np.argsort(events.items, kind="stable")], starts, starts.copy())
-    for (start, stop), popular in zip(pairwise([0, *exam.ranked.tolist()]), popularity(exam, 10_000), strict=True):
+    for (start, stop), popular in zip(
+        pairwise([0, *protocol.ranked.tolist()]), popularity(protocol, 10_000), strict=True
+    ):
         np.add.at(visits.stops, events.items[start:stop], 1)
         scores = 1e-9 * np.maximum(popular, -1)
         _add_followers(paths, visits, place_of_event[stop], scores)

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
 
+from stream_rec.config.model import ModelSettings
 from stream_rec.errors import StreamRecError
-from stream_rec.evaluation.protocol import Exam, Figures, select
+from stream_rec.evaluation.protocol import Figures, Protocol, select
 from stream_rec.evaluation.results import LOWER_IS_BETTER, Chart, Results, label
 from stream_rec.evaluation.runs import Progress
 from stream_rec.evaluation.stream import learner_answers
-from stream_rec.model.settings import ModelSettings
 
 EARLIER_SHARE = 0.7
 FACTOR_COUNTS = (2, 4, 8, 16, 32, 64, 128)
@@ -48,10 +48,10 @@ class Tuned(NamedTuple):
     results: Results
 
 
-def tune(exam: Exam, start: ModelSettings, trials: int, seconds: float, advance: Progress) -> Tuned:
+def tune(protocol: Protocol, start: ModelSettings, trials: int, seconds: float, advance: Progress) -> Tuned:
     """`advance` hears of each run through the log: at most `trials`, and then one for each of `FACTOR_COUNTS`."""
-    cut = int(len(exam) * EARLIER_SHARE)
-    earlier = Exam(select(exam.events, slice(max(cut, 1))), exam.rating_scale)
+    cut = int(len(protocol) * EARLIER_SHARE)
+    earlier = Protocol(select(protocol.events, slice(max(cut, 1))), protocol.rating_scale)
     goals = []
     if len(earlier.rated):
         goals.append(_Goal("rmse", "factors", _RATING_SPACES[start.step]))
@@ -62,12 +62,12 @@ def tune(exam: Exam, start: ModelSettings, trials: int, seconds: float, advance:
     best, done = _search(earlier, start, goals, trials, monotonic() + seconds, advance)
 
     def later(settings: ModelSettings) -> dict[str, Any]:
-        return exam.figures(learner_answers(exam, settings, lists=False), cut)._asdict()
+        return protocol.figures(learner_answers(protocol, settings, lists=False), cut)._asdict()
 
     sweep = []
     for count in FACTOR_COUNTS:
-        answers = learner_answers(exam, _changed(best, {goal.factors: count for goal in goals}), lists=False)
-        sweep.append({"Earlier part": exam.figures(answers, 0, cut), "Later part": exam.figures(answers, cut)})
+        answers = learner_answers(protocol, _changed(best, {goal.factors: count for goal in goals}), lists=False)
+        sweep.append({"Earlier part": protocol.figures(answers, 0, cut), "Later part": protocol.figures(answers, cut)})
         advance(1)
     charts = [
         Chart(
@@ -93,7 +93,7 @@ def as_toml(settings: ModelSettings) -> str:
 
 
 def _search(
-    exam: Exam, start: ModelSettings, goals: list[_Goal], trials: int, deadline: float, advance: Progress
+    protocol: Protocol, start: ModelSettings, goals: list[_Goal], trials: int, deadline: float, advance: Progress
 ) -> tuple[ModelSettings, int]:
     """Ratings and lists have separate settings, so each has its own study, and one run serves a trial of both."""
     optuna.logging.set_verbosity(optuna.logging.WARNING)
@@ -102,7 +102,7 @@ def _search(
     tried: list[tuple[ModelSettings, Figures]] = []
 
     def run(settings: ModelSettings) -> Figures:
-        tried.append((settings, exam.figures(learner_answers(exam, settings, lists=False))))
+        tried.append((settings, protocol.figures(learner_answers(protocol, settings, lists=False))))
         advance(1)
         return tried[-1][1]
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import count
 from typing import NamedTuple
 
-from stream_rec.events import Event, ItemUpdate
+from stream_rec.contracts.events import Event, ItemUpdate
 
 _GOODS = {
     "Camping": "tent, sleeping bag, head torch, camp stove, hammock, rucksack, water filter, trekking poles, compass",

@@ -8,18 +8,18 @@ from typing import Any, cast
 import polars as pl
 from pydantic_core import from_json
 
-from stream_rec import limits
+from stream_rec.contracts import limits
+from stream_rec.contracts.events import ItemUpdate
+from stream_rec.contracts.times import EXPIRY_MILLISECONDS_FROM
 from stream_rec.errors import StreamRecError
-from stream_rec.events import ItemUpdate
 from stream_rec.logs.bad_rows import BadRows
-from stream_rec.logs.block import Block
-from stream_rec.logs.checks import NO_VALUE, about, id_checks, mark_cut_short, with_faults
-from stream_rec.logs.columns import CATALOG_ROLES
-from stream_rec.logs.files import name_of
+from stream_rec.logs.columns.checks import NO_VALUE, about, id_checks, mark_cut_short, with_faults
+from stream_rec.logs.columns.roles import CATALOG_ROLES
+from stream_rec.logs.columns.times import TimeReader
+from stream_rec.logs.formats.block import Block
+from stream_rec.logs.formats.files import name_of
+from stream_rec.logs.formats.tables import read_table
 from stream_rec.logs.options import LogOptions
-from stream_rec.logs.tables import read_table
-from stream_rec.logs.times import TimeReader
-from stream_rec.times import EXPIRY_MILLISECONDS_FROM
 
 _TRUTH = dict.fromkeys(["true", "yes", "y", "t", "1"], True) | dict.fromkeys(["false", "no", "n", "f", "0"], False)
 _NO_CATEGORY = {"", "(no genres listed)", "\\N"}

@@ -5,15 +5,15 @@ from typing import Any
 
 import polars as pl
 
+from stream_rec.contracts.event_rules import EventRules
 from stream_rec.errors import Rejected
 from stream_rec.logs.bad_rows import BadRows
-from stream_rec.logs.block import Block
-from stream_rec.logs.columns import LOG_ROLES, Roles
-from stream_rec.logs.event_rows import EventParser
+from stream_rec.logs.columns.event_rows import EventParser
+from stream_rec.logs.columns.roles import LOG_ROLES, Roles
+from stream_rec.logs.formats.block import Block
+from stream_rec.logs.formats.parquet import frame_blocks
 from stream_rec.logs.options import LogOptions
-from stream_rec.logs.parquet import frame_blocks
 from stream_rec.logs.reader import Log
-from stream_rec.rules import Rules
 
 Frame = Any
 """A `DataFrame` of pandas or of Polars. pandas is not a dependency, so its type cannot be named."""
@@ -25,7 +25,7 @@ def is_frame(value: object) -> bool:
     return hasattr(value, "columns")
 
 
-def read_frame(frame: Frame, columns: Mapping[str, str], rules: Rules) -> Log:
+def read_frame(frame: Frame, columns: Mapping[str, str], rules: EventRules) -> Log:
     """The frame as a log. A bad row raises `Rejected`."""
     log, parser = Log(rules, BadRows(None, ())), EventParser(rules, LogOptions())
     for block in _blocks(frame, LOG_ROLES.with_given(columns)):

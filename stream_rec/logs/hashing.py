@@ -45,9 +45,9 @@ def hash_rows(rows: pl.DataFrame) -> Hashes:
     return np.maximum(hashes, np.uint64(1))
 
 
-def digest_of(pieces: Iterable[Hashes]) -> str:
-    """Names a sequence of rows, however it is cut into pieces. It is short because every message carries it."""
+def digest_of(chunks: Iterable[Hashes]) -> str:
+    """Names a sequence of rows, however it is cut into chunks. It is short because every message carries it."""
     digest = hashlib.sha256()
-    for piece in pieces:
-        digest.update(piece.astype("<u8").tobytes())
+    for chunk in chunks:
+        digest.update(chunk.astype("<u8").tobytes())
     return digest.hexdigest()[:16]

@@ -10,18 +10,18 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from stream_rec import limits
+from stream_rec.contracts import limits
+from stream_rec.contracts.event_rules import LONG_VIEW_SECONDS, EventRules
 from stream_rec.errors import StreamRecError
 from stream_rec.logs.bad_rows import BadRows
-from stream_rec.logs.columns import LOG_ROLES
-from stream_rec.logs.event_rows import EventParser, is_untyped
-from stream_rec.logs.files import name_of
+from stream_rec.logs.columns.event_rows import EventParser, is_untyped
+from stream_rec.logs.columns.roles import LOG_ROLES
+from stream_rec.logs.formats.files import name_of
+from stream_rec.logs.formats.tables import read_table
 from stream_rec.logs.hashing import Hashes, digest_of, hash_rows
 from stream_rec.logs.options import LogOptions
-from stream_rec.logs.tables import read_table
 from stream_rec.logs.time_order import RUN_ROWS, TimeOrder
 from stream_rec.model.batch import EventBatch
-from stream_rec.rules import LONG_VIEW_SECONDS, Rules
 
 Range = tuple[float, float]
 
@@ -32,7 +32,7 @@ UNDATED_SECONDS = 5.0
 class Log:
     """The accepted rows of one or more files."""
 
-    def __init__(self, rules: Rules, bad_rows: BadRows) -> None:
+    def __init__(self, rules: EventRules, bad_rows: BadRows) -> None:
         self.rules = rules
         self.events = 0
         self.types: Counter[str] = Counter()
@@ -68,8 +68,8 @@ class Log:
     @cached_property
     def digest(self) -> str:
         """Names the accepted rows as they were read, whatever the files' names, formats and packing."""
-        pieces = np.array_split(self.row_hashes, len(self.row_hashes) // RUN_ROWS + 1)
-        return digest_of(piece[piece != 0] for piece in pieces)
+        chunks = np.array_split(self.row_hashes, len(self.row_hashes) // RUN_ROWS + 1)
+        return digest_of(chunk[chunk != 0] for chunk in chunks)
 
     def in_time_order(self) -> Iterator[pl.DataFrame]:
         """Frames of `row` (in file order, from 0), `user`, `item`, `type`, `time`, `rating`, `weight` and
@@ -141,7 +141,7 @@ class Log:
         self._order.add(rows.drop("line", "text", "fault").with_columns(pl.col("time").fill_null(0)))
 
     def meanings(self, rows: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-        """Weights and hiding times, as `Rules.interpret` gives them one event at a time."""
+        """Weights and hiding times, as `EventRules.interpret` gives them one event at a time."""
         names = ["rating", "long_view", *self.types.keys() - {"rating", "long_view"}]
         types = [self.rules.event_type(name) for name in names]
         codes = rows["type"].cast(pl.Enum(names)).to_physical().fill_null(0).to_numpy()
@@ -156,14 +156,14 @@ class Log:
 def read_log(
     paths: Sequence[Path],
     options: LogOptions | None = None,
-    rules: Rules | None = None,
+    rules: EventRules | None = None,
     on_rows: Callable[[int], None] = lambda _count: None,
 ) -> Log:
     """Read and check every row. The path `-` is standard input.
 
     Ratings are held to the scale of `rules` only if that was given. `on_rows` hears how many more rows were read.
     """
-    options, rules = options or LogOptions(), rules or Rules()
+    options, rules = options or LogOptions(), rules or EventRules()
     if len({path.resolve() for path in paths}) < len(paths):
         raise StreamRecError("A file is named twice")
     bad_rows = BadRows(options.bad_rows, paths)

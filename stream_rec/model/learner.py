@@ -4,31 +4,31 @@ import math
 from typing import NamedTuple
 
 from stream_rec.model.batch import EventBatch, EventDetails, Mask, Outcome, Records
-from stream_rec.model.compiling import kernel, step
-from stream_rec.model.entries import combined_weight, influence, record, refresh_implicit_sum, set_weight
-from stream_rec.model.event_log import Feedback, compact_log, is_out_of_order, log_event, weight_in_time_order
-from stream_rec.model.history import Arena, append, find, grow_block, item_count, mark_changed
-from stream_rec.model.journal import Journal, touch
-from stream_rec.model.negatives import remember
-from stream_rec.model.parts import Event, Scratch, in_visit
-from stream_rec.model.popularity import advance_clock, count_event, discount_mix, learn_mix, share_weights
-from stream_rec.model.ranking_step import draw_candidates, ranking_step, weigh_lukewarm
-from stream_rec.model.ranks import Board, rank_event
-from stream_rec.model.rating_steps import begin_visit, learn_rating
-from stream_rec.model.ratings import Estimate, estimate
-from stream_rec.model.recents import drop_recent, drop_unknown, fade_interests, make_recent
-from stream_rec.model.rows import CATALOGUED, NONE, Items, Users
-from stream_rec.model.scale import LIKED, LUKEWARM, on_scale, verdict
-from stream_rec.model.successors import learn_transitions
-from stream_rec.model.tags import inherit, is_milestone, report_ranking
+from stream_rec.model.cold_start import inherit, is_milestone, report_ranking
+from stream_rec.model.kernel_args import EventContext, Scratch, in_visit
+from stream_rec.model.ranking.negatives import remember
+from stream_rec.model.ranking.popularity import advance_clock, count_event, discount_mix, learn_mix, share_weights
+from stream_rec.model.ranking.ranks import ScoreBuffers, rank_event
+from stream_rec.model.ranking.recents import drop_recent, drop_unknown, fade_interests, make_recent
+from stream_rec.model.ranking.successors import learn_transitions
+from stream_rec.model.ranking.updates import draw_candidates, ranking_step, weigh_lukewarm
+from stream_rec.model.rating.estimate import Estimate, estimate
+from stream_rec.model.rating.scale import LIKED, LUKEWARM, on_scale, verdict
+from stream_rec.model.rating.updates import begin_visit, learn_rating
+from stream_rec.model.simd.compiling import inline, kernel
+from stream_rec.model.state.entries import combined_weight, influence, record, refresh_implicit_sum, set_weight
+from stream_rec.model.state.event_log import Feedback, compact_log, is_out_of_order, log_event, weight_in_time_order
+from stream_rec.model.state.history import Arena, append, find, grow_block, item_count, mark_changed
+from stream_rec.model.state.journal import Journal, touch
+from stream_rec.model.state.rows import CATALOGUED, NONE, ItemArrays, UserArrays
 
 LATE_SECONDS = 600.0
 """An event this far behind its user's latest is old news, and leaves their recent interests alone."""
 
 
 class State(NamedTuple):
-    users: Users
-    items: Items
+    users: UserArrays
+    items: ItemArrays
     arena: Arena
     journal: Journal
     shared: Records
@@ -39,8 +39,8 @@ class State(NamedTuple):
     """How many item rows are in use."""
 
 
-@step
-def _learn_choice(state: State, event: Event, say: float, liked: float, is_new: bool) -> None:
+@inline
+def _learn_choice(state: State, event: EventContext, update_weight: float, liked: float, is_new: bool) -> None:
     """Learn that the user went on to this item. One that they rated low counts as met, but not as wanted."""
     users, items, pool, scratch = state.users, state.items, state.pool[0], state.scratch
     user, item, shared = users.head[event.user], items.head[event.item], event.shared
@@ -48,30 +48,30 @@ def _learn_choice(state: State, event: Event, say: float, liked: float, is_new: 
     weights = share_weights(shared, scratch.sizes)
     if liked > 0 and (event.tuning.ranking_factors or event.tuning.transitions):
         count = draw_candidates(state.arena, pool, event, state.known, scratch)
-        timely_say = say * liked / (1 + lateness / LATE_SECONDS)
-        ranking_step(users, items, state.journal, event, weights, scratch, count, timely_say)
-        if event.teaches and user.lukewarm_item != NONE and liked == 1 and event.tuning.ranking_factors:
-            weigh_lukewarm(items, shared, user.lukewarm_item, scratch.gradient, timely_say)
-    if not event.teaches:
+        timely_weight = update_weight * liked / (1 + lateness / LATE_SECONDS)
+        ranking_step(users, items, state.journal, event, weights, scratch, count, timely_weight)
+        if event.updates_items and user.lukewarm_item != NONE and liked == 1 and event.tuning.ranking_factors:
+            weigh_lukewarm(items, shared, user.lukewarm_item, scratch.gradient, timely_weight)
+    if not event.updates_items:
         return
     timely = shared.clock - event.time < LATE_SECONDS
     if not timely:
-        discount_mix(shared, event.time, say, scratch.sizes)
+        discount_mix(shared, event.time, update_weight, scratch.sizes)
     elif is_new:
         learn_mix(item, shared, weights)
-    count_event(item, shared, event.time, say, scratch.sizes)
+    count_event(item, shared, event.time, update_weight, scratch.sizes)
     if is_new:
         remember(pool, shared, event.item, timely)
     if lateness == 0 and event.tuning.transitions:
-        learn_transitions(user, items, state.journal, event.item, say)
+        learn_transitions(user, items, state.journal, event.item, update_weight)
     if is_milestone(user.events + 1):
         report_ranking(items, state.journal, user.tags, users.taste[event.user], users.taste[event.user])
     if is_milestone(item.events + 1):
         report_ranking(items, state.journal, item.tags, items.target[event.item], items.context[event.item])
 
 
-@step
-def _admit(state: State, event: Event) -> None:
+@inline
+def _admit(state: State, event: EventContext) -> None:
     """Start newcomers from their tags, and note a user's return."""
     users, items = state.users, state.items
     user, item = users.head[event.user], items.head[event.item]
@@ -80,7 +80,7 @@ def _admit(state: State, event: Event) -> None:
     elif not in_visit(user, event.time):
         begin_visit(user)
         fade_interests(users, event.user, event.time - user.last_time)
-    if event.teaches:
+    if event.updates_items:
         touch(state.journal, event.item)
         advance_clock(event.shared, event.time, state.scratch.sizes)
         if item.events == 0 and item.kind == CATALOGUED:
@@ -88,8 +88,8 @@ def _admit(state: State, event: Event) -> None:
             inherit(items.context[event.item], items.context, item.tags)
 
 
-@step
-def _learn_event(state: State, event: Event, estimated: Estimate, feedback: Feedback) -> None:
+@inline
+def _learn_event(state: State, event: EventContext, estimated: Estimate, feedback: Feedback) -> None:
     users, items, arena = state.users, state.items, state.arena
     rating, weight = feedback.rating, feedback.weight
     user, item = users.head[event.user], items.head[event.item]
@@ -115,18 +115,18 @@ def _learn_event(state: State, event: Event, estimated: Estimate, feedback: Feed
     else:
         # A user who repeats an item more often than all others meet it loses their say over it.
         since = (item.events - entry.item_events) & 0xFFFF
-        say = 1.0 if is_new else min(((since + 1) / entry.count) ** 2, 1.0)
+        update_weight = 1.0 if is_new else min(((since + 1) / entry.count) ** 2, 1.0)
         if rated:
-            rating_say = min(4 * say, 1.0)  # A first change of mind counts in full.
+            rating_weight = min(4 * update_weight, 1.0)  # A first change of mind counts in full.
             learn_rating(
-                users, items, state.journal, event, state.scratch, estimated, rating, entry.rating, since, rating_say
+                users, items, state.journal, event, state.scratch, estimated, rating, entry.rating, since, rating_weight
             )
         set_weight(users, items, event, entry, new_weight)
         opinion = verdict(event.shared, event.tuning, rating) if rated and weight > 0 else LIKED
         lukewarm = opinion == LUKEWARM and event.tuning.lukewarm_interest > 0
         liked = max(event.shared.lukewarm, 0.0) if lukewarm else 1.0 * (opinion == LIKED)
         if weight > 0:
-            _learn_choice(state, event, say, liked, is_new)
+            _learn_choice(state, event, update_weight, liked, is_new)
         user.lukewarm_item = event.item if lukewarm else NONE
         if liked <= 0:
             drop_recent(user, event.item)
@@ -139,14 +139,14 @@ def _learn_event(state: State, event: Event, estimated: Estimate, feedback: Feed
     record(entry, math.nan if superseded else rating, event.time, feedback.hide_seconds)
     user.events += feedback.events
     user.last_time = max(user.last_time, event.time)
-    if event.teaches:
+    if event.updates_items:
         item.events += feedback.events
         event.shared.events += feedback.events
     entry.item_events = item.events
     compact_log(arena, event.user)
 
 
-@step
+@inline
 def _has_room(arena: Arena, user: int, item: int, lead: int) -> bool:
     """A repeat, or an event with a lead, may add two entries."""
     block = arena.blocks[user]
@@ -165,8 +165,8 @@ def learn_events(
     ranked: Mask,
     outcome: Outcome,
     first: int,
-    teaches: bool,
-    board: Board,
+    updates_items: bool,
+    buffers: ScoreBuffers,
 ) -> int:
     """Learn from `first` on. Stops early at an event whose user's history is full, and returns where it stopped."""
     shared, tuning = state.shared[0], state.tuning[0]
@@ -174,11 +174,13 @@ def learn_events(
         user, item, time = int(batch.users[at]), int(batch.items[at]), batch.times[at]
         if not _has_room(state.arena, user, item, details.leads[at]):
             return at
-        if not teaches:
+        if not updates_items:
             drop_unknown(state.users.head[user], state.known)
-        event = Event(user, item, time, min(time, shared.clock) if teaches else time, teaches, shared, tuning)
+        event = EventContext(
+            user, item, time, min(time, shared.clock) if updates_items else time, updates_items, shared, tuning
+        )
         if ranked[at]:
-            ranks = rank_event(state.users, state.items, state.arena, event, state.known, board, state.scratch)
+            ranks = rank_event(state.users, state.items, state.arena, event, state.known, buffers, state.scratch)
             outcome.ranks[at], outcome.trending_ranks[at] = ranks
         rating, estimated = 1.0 * batch.ratings[at], Estimate(0.0, 0.0)
         if not math.isnan(rating):

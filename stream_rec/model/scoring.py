@@ -5,26 +5,27 @@ from threading import get_ident
 
 import numpy as np
 
-from stream_rec.model import ranking, rows
+from stream_rec.config.model import ModelSettings
 from stream_rec.model.batch import EventBatch, Floats, Indices, Mask, Records
-from stream_rec.model.compiling import kernel
-from stream_rec.model.parts import Event, Scratch, new_scratch
-from stream_rec.model.popularity import allowance, share_weights, trend
-from stream_rec.model.ranking import Query as Query
-from stream_rec.model.ranks import Board, new_board
-from stream_rec.model.ratings import estimate
-from stream_rec.model.recents import drop_unknown
-from stream_rec.model.rows import NONE, Items, Users
-from stream_rec.model.scale import on_scale
-from stream_rec.model.settings import ModelSettings
-from stream_rec.model.state import Model, User
-from stream_rec.model.vectors import dot
+from stream_rec.model.kernel_args import EventContext, Scratch, new_scratch
+from stream_rec.model.model import Model, User
+from stream_rec.model.ranking import features
+from stream_rec.model.ranking.features import UserQuery as UserQuery
+from stream_rec.model.ranking.popularity import allowance, share_weights, trend
+from stream_rec.model.ranking.ranks import ScoreBuffers, new_score_buffers
+from stream_rec.model.ranking.recents import drop_unknown
+from stream_rec.model.rating.estimate import estimate
+from stream_rec.model.rating.scale import on_scale
+from stream_rec.model.simd.compiling import kernel
+from stream_rec.model.simd.vectors import dot
+from stream_rec.model.state import rows
+from stream_rec.model.state.rows import NONE, ItemArrays, UserArrays
 
 
 @kernel
 def _predict(
-    users: Users,
-    items: Items,
+    users: UserArrays,
+    items: ItemArrays,
     shared: Records,
     tuning: Records,
     pairs: Indices,
@@ -34,7 +35,7 @@ def _predict(
 ) -> None:
     now = shared[0].clock
     for at in range(len(out)):
-        event = Event(int(pairs[0, at]), int(pairs[1, at]), now, now, False, shared[0], tuning[0])
+        event = EventContext(int(pairs[0, at]), int(pairs[1, at]), now, now, False, shared[0], tuning[0])
         drop_unknown(users.head[event.user], len(items.head))
         head = blank[0] if event.item == NONE else items.head[event.item]
         value, correction = estimate(users, items, event, head, scratch)
@@ -42,11 +43,13 @@ def _predict(
 
 
 @kernel
-def _prepare(users: Users, items: Items, shared: Records, tuning: Records, board: Board, scratch: Scratch) -> int:
+def _prepare(
+    users: UserArrays, items: ItemArrays, shared: Records, tuning: Records, buffers: ScoreBuffers, scratch: Scratch
+) -> int:
     drop_unknown(users.head[0], len(items.head))
     weights = share_weights(shared[0], scratch.sizes)
-    event = Event(0, NONE, shared[0].clock, shared[0].clock, False, shared[0], tuning[0])
-    return ranking.prepare(users, items, event, weights, board.query, scratch)
+    event = EventContext(0, NONE, shared[0].clock, shared[0].clock, False, shared[0], tuning[0])
+    return features.prepare(users, items, event, weights, buffers.query, scratch)
 
 
 @kernel
@@ -56,7 +59,7 @@ def _shares(heads: Records, shared: Records, chosen: Indices, as_priors: bool, o
         head = heads[chosen[at]]
         out[at] = trend(head, shared[0], weights) + (allowance(head, shared[0]) if as_priors else 0.0)
     if as_priors:
-        ranking.take_logs(out, len(chosen))
+        features.take_logs(out, len(chosen))
 
 
 @kernel
@@ -76,13 +79,13 @@ def _scratch(model: Model) -> Scratch:
 
 
 @kernel
-def _interests(users: Users, items: Items, out: Floats) -> None:
+def _interests(users: UserArrays, items: ItemArrays, out: Floats) -> None:
     for user in range(len(out)):
         drop_unknown(users.head[user], len(items.head))
-        ranking.interest(users, items, user, 1.0, out[user])
+        features.interest(users, items, user, 1.0, out[user])
 
 
-def _views(model: Model, user_rows: Records) -> Users:
+def _views(model: Model, user_rows: Records) -> UserArrays:
     # Joined as bytes, since NumPy takes longer to compare the record types than a whole query takes.
     joined = bytearray().join([user_rows.tobytes(), model.blank_user.tobytes() * 2])
     return rows.user_views(np.frombuffer(joined, model.user_dtype))
@@ -143,12 +146,12 @@ def hidden_items(user: User, now: float) -> Indices:
     return np.asarray(history["item"][hidden], np.int32)
 
 
-def query(model: Model, user: User) -> Query:
-    board = new_board(model.settings.ranking_factors, 0)
-    count = _prepare(_views(model, user.row), model.item_views, model.shared, model.tuning, board, _scratch(model))
-    vector, boosted, boosts = board.query
+def query(model: Model, user: User) -> UserQuery:
+    buffers = new_score_buffers(model.settings.ranking_factors, 0)
+    count = _prepare(_views(model, user.row), model.item_views, model.shared, model.tuning, buffers, _scratch(model))
+    vector, boosted, boosts = buffers.query
     known = boosted[:count] < len(model.items)
-    return Query(vector, boosted[:count][known], boosts[:count][known])
+    return UserQuery(vector, boosted[:count][known], boosts[:count][known])
 
 
 def item_vectors(model: Model) -> Floats:
@@ -172,7 +175,7 @@ def trending(model: Model, items: Indices | None = None) -> Floats:
     return _popularity(model, items, as_priors=False)
 
 
-def score(model: Model, query: Query, items: Indices | None = None) -> Floats:
+def score(model: Model, query: UserQuery, items: Indices | None = None) -> Floats:
     """priors + item_vectors @ query.vector + boosts."""
     chosen = _chosen(model, items)
     scores = priors(model, chosen)

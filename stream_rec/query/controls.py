@@ -6,10 +6,10 @@ import numpy as np
 
 from stream_rec.model import scoring
 from stream_rec.model.batch import Floats, Indices
-from stream_rec.model.state import Model
-from stream_rec.query.blocks import Ranked, Sieve
-from stream_rec.query.shelf import passing
-from stream_rec.query.variants import stable_fraction
+from stream_rec.model.model import Model
+from stream_rec.query.index.blocks import ItemFilter, Ranked
+from stream_rec.query.index.catalog import passing
+from stream_rec.query.live.variants import stable_fraction
 
 SPARE = 200
 """How many more items than the list needs are fetched for `reorder` to choose from."""
@@ -30,7 +30,7 @@ def reorder(model: Model, pool: Ranked, n: int, diversity: float, novelty: float
     return Ranked(pool.items[chosen], pool.scores[chosen])
 
 
-def new_items(model: Model, sieve: Sieve, shown: Indices, share: float, seed: str) -> list[Indices]:
+def new_items(model: Model, item_filter: ItemFilter, shown: Indices, share: float, seed: str) -> list[Indices]:
     """For each place that this list gives to a new item, two to choose from. The same seed draws the same ones."""
     # A short list is left alone, and so are the first places of any.
     places = min(int(share * len(shown) + stable_fraction(seed)), len(shown) // 5)
@@ -43,7 +43,7 @@ def new_items(model: Model, sieve: Sieve, shown: Indices, share: float, seed: st
     drawn = drawn[model.items["events"][drawn] < NEW_EVENTS]
     if not len(drawn):
         return []
-    drawn = drawn[passing(sieve._replace(left_out=np.concatenate([sieve.left_out, shown])), drawn)]
+    drawn = drawn[passing(item_filter._replace(left_out=np.concatenate([item_filter.left_out, shown])), drawn)]
     return [drawn[start : start + 2] for start in range(0, min(len(drawn), 2 * places), 2)]
 
 

@@ -7,22 +7,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_rec import limits
-from stream_rec.events import Interaction
-from stream_rec.list_ids import ServedList, make_list_id
+from stream_rec.contracts import limits
+from stream_rec.contracts.answers import Reason, Recommendations, ScoredItem
+from stream_rec.contracts.batches import interpret_all
+from stream_rec.contracts.events import Interaction
+from stream_rec.contracts.list_ids import ServedList, make_list_id
+from stream_rec.contracts.requests import ListRequest
 from stream_rec.model import scoring
 from stream_rec.model.batch import EventBatch
-from stream_rec.model.state import User
+from stream_rec.model.model import User
 from stream_rec.query import controls
-from stream_rec.query.answers import Reason, Recommendations, ScoredItem
-from stream_rec.query.batches import interpret_all
-from stream_rec.query.blocks import Ranked
-from stream_rec.query.requests import ListRequest
+from stream_rec.query.index.blocks import Ranked
+from stream_rec.query.index.catalog import passing
+from stream_rec.query.live.model import Snapshot
+from stream_rec.query.live.variants import Plan
 from stream_rec.query.selection import Selection
-from stream_rec.query.shelf import passing
-from stream_rec.query.variants import Plan
-from stream_rec.query.view import Edition
-from stream_rec.store.rows import NO_INDICES
+from stream_rec.store.packing import NO_INDICES
 
 _REASONS = 3
 
@@ -34,64 +34,64 @@ class Asker(NamedTuple):
     known: bool
 
 
-def asker_of(edition: Edition, stored: User | None, history: Sequence[Interaction]) -> Asker:
-    user = stored or scoring.new_user(edition.model)
-    signals = interpret_all(edition.rules, history, "history") if history else []
+def asker_of(snapshot: Snapshot, stored: User | None, history: Sequence[Interaction]) -> Asker:
+    user = stored or scoring.new_user(snapshot.model)
+    signals = interpret_all(snapshot.rules, history, "history") if history else []
     met = [
         (0, item, *signal)
         for event, (kind, *signal) in zip(history, signals, strict=True)
-        if kind != "impression" and (item := edition.table.index(str(event["item_id"]))) is not None
+        if kind != "impression" and (item := snapshot.table.index(str(event["item_id"]))) is not None
     ]
     if met:
-        user = scoring.fold_in(edition.model, user, EventBatch(*map(np.array, zip(*met, strict=True))))
+        user = scoring.fold_in(snapshot.model, user, EventBatch(*map(np.array, zip(*met, strict=True))))
     return Asker(user, stored is not None)
 
 
 def make_list(
-    edition: Edition, request: ListRequest, plan: Plan, asker: Asker, scanned: Ranked | None = None
+    snapshot: Snapshot, request: ListRequest, plan: Plan, asker: Asker, scanned: Ranked | None = None
 ) -> Recommendations:
     """The `rating` and `neighbours` strategies choose from `scanned`, which is too slow to make under the lock."""
     user, n = asker.user, _length(request)
-    selection = selection_for(edition, request, user)
+    selection = selection_for(snapshot, request, user)
     if plan.diversity or plan.novelty:
-        pool = _best(edition, selection, plan, user, scanned, n + controls.SPARE)
-        ranked = controls.reorder(edition.model, pool, n, plan.diversity, plan.novelty)
+        pool = _best(snapshot, selection, plan, user, scanned, n + controls.SPARE)
+        ranked = controls.reorder(snapshot.model, pool, n, plan.diversity, plan.novelty)
     else:
-        ranked = _best(edition, selection, plan, user, scanned, n)
+        ranked = _best(snapshot, selection, plan, user, scanned, n)
     tried = 0
     if plan.strategy == "ranking" and request.candidates is None:
         seed = f"{request.user_id}:{user.row['events'][0]}:{request.cursor}"
-        if choices := controls.new_items(edition.model, selection.sieve, ranked.items, plan.exploration, seed):
-            ranked, tried = _with_new_items(edition, user, ranked, choices)
+        if choices := controls.new_items(snapshot.model, selection.item_filter, ranked.items, plan.exploration, seed):
+            ranked, tried = _with_new_items(snapshot, user, ranked, choices)
     rows, items = ranked.items.tolist(), selection.describe(ranked)
     for item in items[len(items) - tried :]:
         item["exploring"] = True
     if request.explain:
         for row, item in zip(rows, items, strict=True):
-            item["because"] = _reasons(edition, user, row) if plan.strategy == "ranking" else []
+            item["because"] = _reasons(snapshot, user, row) if plan.strategy == "ranking" else []
     if request.candidates and not request.category:
-        _append_unknown(edition, request, selection.shown, rows, items)
+        _append_unknown(snapshot, request, selection.shown, rows, items)
     return {
         **selection.page(rows, items, n),
         "known_user": asker.known,
         "strategy": plan.strategy,
         "variant": plan.variant,
-        "list_id": plan.variant and make_list_id(edition.list_key, ServedList(plan.test, plan.variant, time.time())),
+        "list_id": plan.variant and make_list_id(snapshot.list_key, ServedList(plan.test, plan.variant, time.time())),
     }
 
 
-def selection_for(edition: Edition, request: ListRequest, user: User) -> Selection:
+def selection_for(snapshot: Snapshot, request: ListRequest, user: User) -> Selection:
     hidden = NO_INDICES if request.include_seen else scoring.hidden_items(user, time.time())
-    return Selection(edition, request, hidden, request.candidates)
+    return Selection(snapshot, request, hidden, request.candidates)
 
 
-def best_rated(edition: Edition, request: ListRequest, selection: Selection, user: User) -> Ranked:
+def best_rated(snapshot: Snapshot, request: ListRequest, selection: Selection, user: User) -> Ranked:
     """Needs no lock: it only reads rows, and a commit that lands meanwhile just makes some ratings newer."""
-    return selection.best(_length(request) + controls.SPARE, partial(scoring.predict, edition.model, user.row))
+    return selection.best(_length(request) + controls.SPARE, partial(scoring.predict, snapshot.model, user.row))
 
 
-def best_trending(edition: Edition, selection: Selection, n: int) -> Ranked:
-    return selection.best(n, partial(scoring.trending, edition.model), edition.ranking.trending)
+def best_trending(snapshot: Snapshot, selection: Selection, n: int) -> Ranked:
+    return selection.best(n, partial(scoring.trending, snapshot.model), snapshot.ranking.trending)
 
 
 def _length(request: ListRequest) -> int:
@@ -99,27 +99,29 @@ def _length(request: ListRequest) -> int:
     return min(len(request.candidates or ()), limits.LIST_LENGTH) if whole else request.n
 
 
-def _best(edition: Edition, selection: Selection, plan: Plan, user: User, scanned: Ranked | None, n: int) -> Ranked:
-    model = edition.model
+def _best(snapshot: Snapshot, selection: Selection, plan: Plan, user: User, scanned: Ranked | None, n: int) -> Ranked:
+    model = snapshot.model
     if plan.strategy == "trending":
-        return best_trending(edition, selection, n)
+        return best_trending(snapshot, selection, n)
     if scanned is None:
         query = scoring.query(model, user)
-        return selection.best(n, partial(scoring.score, model, query), partial(edition.ranking.best, query))
+        return selection.best(n, partial(scoring.score, model, query), partial(snapshot.ranking.best, query))
     chosen = selection.allows(scanned.items)[:n]
     items, scores = scanned.items[chosen], scanned.scores[chosen]
     if plan.strategy == "rating" or len(items) == n:
         return Ranked(items, scores)
     # What no neighbour liked follows with a score of 0, so that the list is full.
-    others = _best(edition, selection, plan, user, None, n).items
+    others = _best(snapshot, selection, plan, user, None, n).items
     others = others[np.isin(others, items, invert=True)][: n - len(items)]
     return Ranked(np.concatenate([items, others]), np.pad(scores, (0, len(others))))
 
 
-def _with_new_items(edition: Edition, user: User, ranked: Ranked, choices: Sequence[np.ndarray]) -> tuple[Ranked, int]:
+def _with_new_items(
+    snapshot: Snapshot, user: User, ranked: Ranked, choices: Sequence[np.ndarray]
+) -> tuple[Ranked, int]:
     """The list with its last places given to the better item of each choice, and the number of those places."""
     drawn = np.concatenate(choices)
-    scores = scoring.score(edition.model, scoring.query(edition.model, user), drawn)
+    scores = scoring.score(snapshot.model, scoring.query(snapshot.model, user), drawn)
     score_of = dict(zip(drawn.tolist(), scores.tolist(), strict=True))
     winners = {max(choice.tolist(), key=score_of.__getitem__) for choice in choices}
     tried = sorted(winners, key=lambda item: (-score_of[item], item))
@@ -128,26 +130,28 @@ def _with_new_items(edition: Edition, user: User, ranked: Ranked, choices: Seque
     return Ranked(items, scores), len(tried)
 
 
-def _reasons(edition: Edition, user: User, item: int) -> list[Reason]:
-    sources, amounts = scoring.contributions(edition.model, user, item)
-    nameable = passing(edition.shelf.sieve((), NO_INDICES, time.time()), sources)
+def _reasons(snapshot: Snapshot, user: User, item: int) -> list[Reason]:
+    sources, amounts = scoring.contributions(snapshot.model, user, item)
+    nameable = passing(snapshot.catalog_index.item_filter((), NO_INDICES, time.time()), sources)
     totals: dict[int, float] = {}
     for source, amount in zip(sources[nameable].tolist(), amounts[nameable].tolist(), strict=True):
         totals[source] = totals.get(source, 0.0) + amount
     greatest = sorted(totals, key=totals.__getitem__, reverse=True)[:_REASONS]
     return [
-        {**edition.shelf.describe(source), "contribution": totals[source]} for source in greatest if totals[source] > 0
+        {**snapshot.catalog_index.describe(source), "contribution": totals[source]}
+        for source in greatest
+        if totals[source] > 0
     ]
 
 
 def _append_unknown(
-    edition: Edition, request: ListRequest, shown: Sequence[int], rows: list[int], items: list[ScoredItem]
+    snapshot: Snapshot, request: ListRequest, shown: Sequence[int], rows: list[int], items: list[ScoredItem]
 ) -> None:
     """Candidates that the model has not heard of come last, in their given order, so that reranking loses none."""
     lowest = min((item["score"] for item in items), default=0.0)
     excluded, earlier, n = set(request.exclude), set(shown), _length(request)
     for place, item_id in enumerate(dict.fromkeys(request.candidates or ())):
         wanted = len(items) < n and item_id not in excluded and -1 - place not in earlier
-        if wanted and edition.shelf.is_unheard_of(item_id):
+        if wanted and snapshot.catalog_index.is_unheard_of(item_id):
             rows.append(-1 - place)
             items.append({"item_id": item_id, "score": lowest, "known_item": False})

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from stream_rec.model.batch import Indices, Records
-from stream_rec.model.rows import STORED_EVENT
+from stream_rec.model.state.rows import STORED_EVENT
 
 _PAIR = ("user", "item")
 _ROUNDING_SECONDS = 1.0

@@ -6,25 +6,25 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import polars as pl
 
+from stream_rec.config.model import ModelSettings
 from stream_rec.errors import StreamRecError, Unavailable
-from stream_rec.logs.parts import split_log
 from stream_rec.logs.reader import Log
+from stream_rec.logs.replay.segments import split_log
 from stream_rec.model.batch import Indices, from_stored
-from stream_rec.model.batch_fit import Fitted, fit_model
-from stream_rec.model.rows import STORED_EVENT
-from stream_rec.model.settings import ModelSettings
-from stream_rec.model.state import Model
+from stream_rec.model.model import Model
+from stream_rec.model.offline.batch_fit import Fitted, fit_model
+from stream_rec.model.state.rows import STORED_EVENT
 from stream_rec.retraining.event_frames import from_frame, to_frame, union, without
+from stream_rec.store.admin.install import Installer
+from stream_rec.store.admin.staging import staged
+from stream_rec.store.admin.stored_events import StoredEvents, read_events
+from stream_rec.store.commit.lease import CommitLease
+from stream_rec.store.commit.log_segments import known_segments, queue_fitted
 from stream_rec.store.connection import Store
-from stream_rec.store.figures import read_figures
-from stream_rec.store.install import Installer
+from stream_rec.store.figures.totals import read_figures
 from stream_rec.store.keys import user_key
-from stream_rec.store.log_parts import known_parts, queue_fitted
 from stream_rec.store.manifest import FORMAT, Manifest
-from stream_rec.store.staging import staged
-from stream_rec.store.stored_events import StoredEvents, read_events
-from stream_rec.store.turn import Turn
-from stream_rec.store.visitors import Stop, trace
+from stream_rec.store.users.visitors import Stop, trace
 
 Name = TypeVar("Name", bound=Hashable)
 
@@ -73,8 +73,8 @@ class Retraining:
 
     def install(self, fitted: Fitted) -> Retrained:
         """Consumers wait meanwhile."""
-        store, turn, model = self._store, Turn(self._store), fitted.model
-        with staged(store) as staging, turn.watching() as transaction:
+        store, lease, model = self._store, CommitLease(self._store), fitted.model
+        with staged(store) as staging, lease.watching() as transaction:
             if _identity(store.manifest()) != _identity(self._replaced):
                 raise Unavailable(
                     "The model or its settings were replaced during the fit. Nothing was changed. Try again."
@@ -87,10 +87,10 @@ class Retraining:
             installer.stage(list(self._items), list(self._users), self._log_ids)
             if self._log:
                 # So that a replay of this log sends nothing, and one of a longer log only the rest.
-                split = split_log(self._log.row_hashes, known_parts(store), timed=bool(self._log.time_range))
-                queue_fitted(transaction, store.keys, split.parts)
+                split = split_log(self._log.row_hashes, known_segments(store), timed=bool(self._log.time_range))
+                queue_fitted(transaction, store.keys, split.segments)
             events = int(self._events["count"].sum())
-            installer.swap_in(turn, transaction, events - int(self._live.events["count"].sum()))
+            installer.swap_in(lease, transaction, events - int(self._live.events["count"].sum()))
         return Retrained(events, int(np.count_nonzero(model.users["events"])), len(met), fitted.losses)
 
     def _catch_up(self, model: Model) -> None:

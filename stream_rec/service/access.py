@@ -16,8 +16,8 @@ from fastapi import Depends, HTTPException, Request
 from fastapi.security import APIKeyHeader, HTTPBearer
 from starlette.types import Scope
 
+from stream_rec.config.serving import ServingSettings
 from stream_rec.errors import StreamRecError
-from stream_rec.serving_settings import ServingSettings
 
 API_PREFIX = "/v1/"
 KEY_SCHEMES = [Depends(HTTPBearer(auto_error=False)), Depends(APIKeyHeader(name="X-API-Key", auto_error=False))]

@@ -10,18 +10,18 @@ from weakref import WeakSet
 
 from fastapi import Depends, Request
 
+from stream_rec.config.settings import Settings
+from stream_rec.contracts.answers import Recommendations
+from stream_rec.contracts.requests import ListRequest
 from stream_rec.errors import StreamRecError, Unavailable
-from stream_rec.query.answers import Recommendations
-from stream_rec.query.engine import Engine
-from stream_rec.query.requests import ListRequest
-from stream_rec.query.view import Edition
-from stream_rec.query.warm_up import warm_up
-from stream_rec.service.lanes import Lane
+from stream_rec.monitoring.status import StatusReader
+from stream_rec.query.live.engine import Engine
+from stream_rec.query.live.model import Snapshot
+from stream_rec.query.live.warm_up import warm_up
+from stream_rec.service.executors import Executor
 from stream_rec.service.quick_lists import QuickLists, is_quick
-from stream_rec.settings import Settings
-from stream_rec.status import StatusReader
 from stream_rec.store.connection import Store
-from stream_rec.writer import Writer
+from stream_rec.writing.writer import Writer
 
 log = logging.getLogger(__name__)
 
@@ -36,16 +36,16 @@ class Backend:
         self.writer = self._open.enter_context(closing(Writer(settings, self.store)))
         self.status = self._open.enter_context(closing(StatusReader(settings, self.store)))
         self.engine = Engine(settings, self.store)
-        self.queries = self._lane("queries", 4)
-        self.neighbours = self._lane("neighbours", 1)
-        self.writes = self._lane("writes", 64)
-        self.waiting_writes = self._lane("waiting-writes", 64)
-        self.figures = self._lane("figures", 2)
-        self.maps = self._lane("maps", 1)
-        self.probes = self._lane("probes", 1)
-        self._quick_lists = QuickLists(self.engine.view, self._lane("lists", 1))
-        self._upkeep = self._lane("upkeep", 1)
-        self._frozen: WeakSet[Edition] = WeakSet()
+        self.queries = self._executor("queries", 4)
+        self.neighbours = self._executor("neighbours", 1)
+        self.writes = self._executor("writes", 64)
+        self.waiting_writes = self._executor("waiting-writes", 64)
+        self.figures = self._executor("figures", 2)
+        self.maps = self._executor("maps", 1)
+        self.probes = self._executor("probes", 1)
+        self._quick_lists = QuickLists(self.engine.live, self._executor("lists", 1))
+        self._upkeep = self._executor("upkeep", 1)
+        self._frozen: WeakSet[Snapshot] = WeakSet()
         self.ready = False
 
     async def recommend(self, request: ListRequest) -> Recommendations:
@@ -79,7 +79,7 @@ class Backend:
     def _refresh(self) -> StreamRecError | None:
         """Return a fault that may pass. Raise if the stored model is of another format or other dimensions."""
         try:
-            edition = self.engine.view.refresh()
+            snapshot = self.engine.live.refresh()
         except Unavailable as fault:
             return fault
         except StreamRecError as fault:
@@ -87,16 +87,16 @@ class Backend:
                 if manifest := self.store.manifest():
                     manifest.check_dimensions(self.settings)
             return fault
-        if edition not in self._frozen:
+        if snapshot not in self._frozen:
             # A full collection would walk Numba's objects and the catalogue, and stall every request meanwhile.
             gc.unfreeze()
             gc.collect()
             gc.freeze()
-            self._frozen.add(edition)
+            self._frozen.add(snapshot)
         return None
 
-    def _lane(self, name: str, threads: int) -> Lane:
-        return self._open.enter_context(closing(Lane(name, threads)))
+    def _executor(self, name: str, threads: int) -> Executor:
+        return self._open.enter_context(closing(Executor(name, threads)))
 
 
 async def _backend(request: Request) -> Backend:

@@ -9,10 +9,17 @@ from fastapi.routing import APIRoute
 from pydantic import BeforeValidator
 from pydantic_core import from_json, to_json
 
-from stream_rec import limits
-from stream_rec.events import Event, ItemUpdate, UserUpdate
-from stream_rec.query.batches import BadEntry
-from stream_rec.query.requests import BATCH, ListRequest, Pair, QueryString, SimilarItemsRequest, SimilarUsersRequest
+from stream_rec.contracts import limits
+from stream_rec.contracts.batches import BadEntry
+from stream_rec.contracts.events import Event, ItemUpdate, UserUpdate
+from stream_rec.contracts.requests import (
+    BATCH,
+    ListRequest,
+    Pair,
+    QueryString,
+    SimilarItemsRequest,
+    SimilarUsersRequest,
+)
 
 _PARAMETERS = {
     *QueryString.model_fields,

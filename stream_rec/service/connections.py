@@ -9,7 +9,7 @@ from typing import Any
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from stream_rec import limits
+from stream_rec.contracts import limits
 
 _CHECK_SECONDS = 2.0
 

@@ -10,9 +10,9 @@ from fastapi import HTTPException, Response
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from stream_rec import limits
+from stream_rec.contracts import limits
 from stream_rec.errors import StreamRecError
-from stream_rec.metrics import ServiceMetrics
+from stream_rec.monitoring.metrics import ServiceMetrics
 from stream_rec.service.access import Access
 from stream_rec.service.refusals import refusal
 

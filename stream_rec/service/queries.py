@@ -8,8 +8,7 @@ from pydantic import ValidationError
 from pydantic_core import to_json
 from starlette.types import Scope
 
-from stream_rec.events import Name
-from stream_rec.query.answers import (
+from stream_rec.contracts.answers import (
     ItemRecord,
     Page,
     Prediction,
@@ -19,7 +18,8 @@ from stream_rec.query.answers import (
     SimilarUsers,
     UserRecord,
 )
-from stream_rec.query.requests import (
+from stream_rec.contracts.events import Name
+from stream_rec.contracts.requests import (
     ListRequest,
     PageRequest,
     QueryString,

@@ -6,13 +6,13 @@ each takes less time than handing it to a thread and back.
 
 from collections.abc import Sequence
 
-from stream_rec.model.state import User
-from stream_rec.query.answers import Recommendations
+from stream_rec.contracts.answers import Recommendations
+from stream_rec.contracts.requests import ListRequest
+from stream_rec.model.model import User
 from stream_rec.query.lists import asker_of, make_list
-from stream_rec.query.requests import ListRequest
-from stream_rec.query.variants import Plan
-from stream_rec.query.view import Edition, View
-from stream_rec.service.lanes import Batcher, Lane
+from stream_rec.query.live.model import LiveModel, Snapshot
+from stream_rec.query.live.variants import Plan
+from stream_rec.service.executors import Batcher, Executor
 
 Asked = tuple[ListRequest, Plan]
 
@@ -26,19 +26,19 @@ def is_quick(request: ListRequest, plan: Plan) -> bool:
 
 
 class QuickLists(Batcher[Asked, Recommendations]):
-    def __init__(self, view: View, lane: Lane) -> None:
+    def __init__(self, live: LiveModel, executor: Executor) -> None:
         super().__init__(self._make_all)
-        self._view, self._lane = view, lane
+        self._live, self._executor = live, executor
 
     async def _make_all(self, batch: Sequence[Asked]) -> list[Recommendations]:
-        def make(edition: Edition, users: list[User | None]) -> list[Recommendations]:
+        def make(snapshot: Snapshot, users: list[User | None]) -> list[Recommendations]:
             return [
-                make_list(edition, request, plan, asker_of(edition, user, ()))
+                make_list(snapshot, request, plan, asker_of(snapshot, user, ()))
                 for (request, plan), user in zip(batch, users, strict=True)
             ]
 
-        view, user_ids = self._view, [str(request.user_id) for request, _ in batch]
-        edition, users = await self._lane.run(view.with_users, user_ids, lambda edition, users: (edition, users))
-        if made := view.if_idle(edition, lambda: make(edition, users)):
+        live, user_ids = self._live, [str(request.user_id) for request, _ in batch]
+        snapshot, users = await self._executor.run(live.with_users, user_ids, lambda snapshot, users: (snapshot, users))
+        if made := live.if_idle(snapshot, lambda: make(snapshot, users)):
             return made
-        return await self._lane.run(view.with_users, user_ids, make)
+        return await self._executor.run(live.with_users, user_ids, make)

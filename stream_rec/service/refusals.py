@@ -4,8 +4,8 @@ from fastapi import HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 
+from stream_rec.contracts.batches import BadEntry
 from stream_rec.errors import StreamRecError, cause_of
-from stream_rec.query.batches import BadEntry
 
 _MOST_FAULTS = 10
 

@@ -7,10 +7,10 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic_core import to_json
 
-from stream_rec.event_order import stamp_in_order
-from stream_rec.events import Command, Event, Name
-from stream_rec.query.answers import Receipt
-from stream_rec.query.batches import interpret_all
+from stream_rec.contracts.answers import Receipt
+from stream_rec.contracts.batches import interpret_all
+from stream_rec.contracts.event_order import stamp_in_order
+from stream_rec.contracts.events import Command, Event, Name
 from stream_rec.service.access import ADMIN_ONLY
 from stream_rec.service.backend import Backend, Shared
 from stream_rec.service.bodies import Events, ItemUpdates, RawBodyRoute, UserUpdates, check_size
@@ -25,7 +25,7 @@ async def send_events(backend: Shared, events: Events, wait: Wait = False) -> Re
     """Learn from one event, or from a list."""
 
     def check() -> None:
-        manifest = backend.store.manifest() or backend.engine.view.mirror.manifest
+        manifest = backend.store.manifest() or backend.engine.live.item_cache.manifest
         interpret_all(manifest.settings, events)
         stamp_in_order(events, time.time())
 

@@ -11,8 +11,8 @@ from redis.backoff import NoBackoff
 from redis.connection import parse_url
 from redis.retry import Retry
 
+from stream_rec.config.settings import Settings
 from stream_rec.errors import StreamRecError
-from stream_rec.settings import Settings
 
 _ROLE_CHECK_SECONDS = 1.0
 
@@ -78,7 +78,7 @@ def _parse(address: SecretStr, setting: str, form: str) -> dict[str, Any]:
     try:
         return dict(parse_url(url if "://" in url else f"redis://{url}"))  # type: ignore[no-untyped-call]
     except ValueError:
-        # The library's message can quote a piece of the password.
+        # The library's message can quote a group of the password.
         raise StreamRecError(
             f"Bad setting: {setting}: write {form}, with any special character in the password percent-encoded"
         ) from None

@@ -8,15 +8,15 @@ from typing import Any
 
 import redis
 
+from stream_rec.config.settings import Settings
 from stream_rec.errors import StreamRecError, Unavailable
-from stream_rec.settings import Settings
 from stream_rec.store.clients import open_client
+from stream_rec.store.commit.offsets import Partition, Position, parse_positions
 from stream_rec.store.failures import explain
-from stream_rec.store.keys import Keys
+from stream_rec.store.keys import RedisKeys
 from stream_rec.store.manifest import Manifest
-from stream_rec.store.offsets import Partition, Position, parse_positions
 
-Client = Any
+RedisClient = Any
 """A redis-py client or pipeline. Its own annotations cover every protocol and decoding at once, so say little."""
 
 CHUNK = 5_000
@@ -32,12 +32,12 @@ class Store:
 
     def __init__(self, settings: Settings, timeout: float = QUERY_SECONDS) -> None:
         self.settings = settings
-        self.keys = Keys(settings.key_prefix)
+        self.keys = RedisKeys(settings.key_prefix)
         self._resources = ExitStack()
         self._client, self.address = open_client(settings, timeout, self._resources)
 
     @contextmanager
-    def client(self) -> Iterator[Client]:
+    def client(self) -> Iterator[RedisClient]:
         """The client, for a block in which Redis's errors become ours."""
         try:
             yield self._client
@@ -88,7 +88,7 @@ class Store:
             if chunk:
                 yield chunk
 
-    def history_keys(self, keys: Keys | None = None) -> list[str]:
+    def history_keys(self, keys: RedisKeys | None = None) -> list[str]:
         """A page exists only where the one before it is full, so the first gap is the end."""
         with self.client() as client:
             return list(takewhile(client.exists, map((keys or self.keys).history, count())))

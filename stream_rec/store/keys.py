@@ -3,12 +3,12 @@
 import re
 from hashlib import blake2b
 
-from stream_rec.rules import DEFAULT_WEIGHTS, Rules
+from stream_rec.contracts.event_rules import DEFAULT_WEIGHTS, EventRules
 
 USER_KEY_BYTES = 16
 
 
-class Keys:
+class RedisKeys:
     def __init__(self, prefix: str) -> None:
         self.prefix = prefix
         self.manifest = self.named("manifest")
@@ -27,7 +27,7 @@ class Keys:
         self.offsets = self.named("offsets")
         self.replays = self.named("replays")
         self.untyped_event_ids = self.named("event_ids")
-        self.mendable = self.named("mendable")
+        self.retryable = self.named("mendable")
         self.counts = self.named("counts")
         self.variants = self.named("variants")
         self.first_lists = self.named("first_lists")
@@ -38,13 +38,13 @@ class Keys:
         # These coordinate running processes, and are no part of the state.
         self.head = self.named("head")
         self.feed = self.named("feed")
-        self.turn = self.named("turn")
+        self.lease = self.named("turn")
 
         self.by_item = (self.items, self.catalog, self.catalog_stamps)
         self.by_user = (self.users, self.user_ids, self.attributes, self.attribute_stamps, self.erased, self.visitors)
         self.ab_tests = (self.variants, self.first_lists, self.last_lists)
         self.bounded = (
-            *(self.manifest, self.shared, self.offsets, self.replays, self.mendable, self.held_until),
+            *(self.manifest, self.shared, self.offsets, self.replays, self.retryable, self.held_until),
             *(self.counts, *self.ab_tests, self.errors, self.hits, self.rejects),
         )
         self.state = (self.names, *self.by_item, *self.by_user, *self.bounded)
@@ -63,7 +63,7 @@ class Keys:
         """Each type has its own, so that a flood of impressions cannot push out the ids of purchases."""
         return self.named("event_ids:" + re.sub(r"[\s_-]", "", event_type))
 
-    def all_event_ids(self, rules: Rules) -> list[str]:
+    def all_event_ids(self, rules: EventRules) -> list[str]:
         types = {rules.event_type(name).name for name in (*DEFAULT_WEIGHTS, *rules.weights)}
         return [self.untyped_event_ids, *sorted(set(map(self.event_ids, types)))]
 

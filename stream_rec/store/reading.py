@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from stream_rec.errors import RedisFull
-from stream_rec.store.connection import CHUNK, Client, Store
+from stream_rec.store.connection import CHUNK, RedisClient, Store
 
 
 def read_fields(store: Store, key: str, fields: Sequence[bytes | int]) -> list[bytes | None]:
@@ -17,7 +17,7 @@ def read_fields(store: Store, key: str, fields: Sequence[bytes | int]) -> list[b
         ]
 
 
-def read_together(store: Store, queue: Callable[[Client], object]) -> list[Any]:
+def read_together(store: Store, queue: Callable[[RedisClient], object]) -> list[Any]:
     """The replies to the reads that `queue` puts on a pipeline, with no commit between any two."""
     try:
         with store.client() as client:

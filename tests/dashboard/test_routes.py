@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from stream_rec.service.dashboard.atlas import ITEMS, USERS
+from stream_rec.service.dashboard.item_map import ITEMS, USERS
 from tests.dashboard.filling import describe
 from tests.harness import changed, consuming, send
 from tests.service.serving import serving

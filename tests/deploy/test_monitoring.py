@@ -17,7 +17,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from stream_rec.local import shop
 from stream_rec.store.connection import Store
-from stream_rec.store.figures import read_figures
+from stream_rec.store.figures.totals import read_figures
 from tests.deploy.files import ALERTS, DASHBOARD, PANELS, PROMETHEUS, ROOT, read_yaml
 from tests.harness import changed, eventually, free_port, running, send
 from tests.programs import program

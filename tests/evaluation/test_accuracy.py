@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 
-from benchmarks.real_logs import exam_of, published_folds
+from benchmarks.real_logs import protocol_of, published_folds
 from stream_rec.cli.measuring import EPOCHS
+from stream_rec.config.model import ModelSettings
 from stream_rec.evaluation.folds import held_out_rmse
 from stream_rec.evaluation.protocol import rating_errors, select
 from stream_rec.evaluation.runs import evaluate_folds
 from stream_rec.evaluation.stream import learner_answers
-from stream_rec.model.batch_fit import fit_model
-from stream_rec.model.settings import ModelSettings
+from stream_rec.model.offline.batch_fit import fit_model
 
 pytestmark = pytest.mark.usefixtures("real_logs")
 
@@ -27,8 +27,8 @@ HIT_RATE_TOLERANCE = 0.005
 
 @pytest.mark.parametrize("log", STREAM)
 def test_on_a_stream(log):
-    exam, (rmse, hit_rate) = exam_of(log), STREAM[log]
-    figures = exam.figures(learner_answers(exam, ModelSettings(), lists=False))
+    protocol, (rmse, hit_rate) = protocol_of(log), STREAM[log]
+    figures = protocol.figures(learner_answers(protocol, ModelSettings(), lists=False))
     assert figures.rmse is None if rmse is None else figures.rmse < rmse + RMSE_TOLERANCE
     assert figures.hit_rate_at_10 > hit_rate - HIT_RATE_TOLERANCE
 
@@ -39,13 +39,13 @@ def test_the_fit_on_the_published_folds_of_movielens_100k():
 
 
 def test_the_learner_does_better_after_a_fit_than_after_one_pass():
-    exam, cut = exam_of("ml-100k"), 50_000
-    earlier, later = select(exam.events, slice(cut)), select(exam.events, slice(cut, None))
-    predicted = fit_model(ModelSettings(), exam.rating_scale, earlier, EPOCHS).model.learn(later).predicted
-    unfitted = exam.figures(learner_answers(exam, ModelSettings(), lists=False), cut).rmse
+    protocol, cut = protocol_of("ml-100k"), 50_000
+    earlier, later = select(protocol.events, slice(cut)), select(protocol.events, slice(cut, None))
+    predicted = fit_model(ModelSettings(), protocol.rating_scale, earlier, EPOCHS).model.learn(later).predicted
+    unfitted = protocol.figures(learner_answers(protocol, ModelSettings(), lists=False), cut).rmse
     assert rating_errors(predicted, later.ratings)[0] < unfitted - RMSE_TOLERANCE
 
 
 def test_the_fit_on_random_folds_of_movielens_1m():
-    results = evaluate_folds(exam_of("ml-1m").events, (1, 5), ModelSettings(), 5, EPOCHS, False, lambda _: None)
+    results = evaluate_folds(protocol_of("ml-1m").events, (1, 5), ModelSettings(), 5, EPOCHS, False, lambda _: None)
     assert results.rows["stream_rec"]["rmse"] < 0.8324 + RMSE_TOLERANCE

@@ -4,13 +4,13 @@ from hypothesis import given
 from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
+from stream_rec.config.model import ModelSettings
 from stream_rec.evaluation.folds import held_out_rmse, rated_precision, score_fold
 from stream_rec.evaluation.protocol import rating_errors, select
 from stream_rec.evaluation.stream import item_scores
 from stream_rec.model import scoring
-from stream_rec.model.batch_fit import fit_model
-from stream_rec.model.settings import ModelSettings
-from stream_rec.model.state import Model
+from stream_rec.model.model import Model
+from stream_rec.model.offline.batch_fit import fit_model
 from tests.evaluation.streams import SCALE, events_of, planted
 
 DEFAULTS = ModelSettings()

@@ -4,14 +4,14 @@ import json
 
 import pytest
 
+from stream_rec.config.model import ModelSettings
+from stream_rec.contracts.event_rules import EventRules
 from stream_rec.errors import StreamRecError
 from stream_rec.logs.reader import read_log
 from stream_rec.model import scoring
-from stream_rec.model.batch_fit import fit_model
-from stream_rec.model.settings import ModelSettings
-from stream_rec.rules import Rules
+from stream_rec.model.offline.batch_fit import fit_model
 from stream_rec.store.connection import Store
-from stream_rec.store.figures import read_figures
+from stream_rec.store.figures.totals import read_figures
 from tests.evaluation.streams import planted, write_log
 from tests.harness import changed, consuming, environment, send
 from tests.pipeline.stored import contents, history, stored_user
@@ -20,11 +20,11 @@ from tests.pipeline.stored import contents, history, stored_user
 def test_the_stored_model_is_the_measured_one_and_consumers_go_on_from_it(command, log_file, settings):
     result = json.loads(command("fit", log_file, "--epochs", 4, "--json", env=environment(settings)))
     events, user_ids, _ = read_log([log_file]).arrays()
-    model, losses = fit_model(ModelSettings(), Rules().rating_scale, events, 4)
+    model, losses = fit_model(ModelSettings(), EventRules().rating_scale, events, 4)
     assert (result["events"], result["loss_by_epoch"]) == (8_000, losses)
-    mirror, user = stored_user(settings, user_ids[5])
-    assert scoring.predict_all(mirror.model, user).tolist() == scoring.predict_all(model, model.user(5)).tolist()
-    assert scoring.query(mirror.model, user).vector.tolist() == scoring.query(model, model.user(5)).vector.tolist()
+    item_cache, user = stored_user(settings, user_ids[5])
+    assert scoring.predict_all(item_cache.model, user).tolist() == scoring.predict_all(model, model.user(5)).tolist()
+    assert scoring.query(item_cache.model, user).vector.tolist() == scoring.query(model, model.user(5)).vector.tolist()
 
     before = history(settings, user_ids[5])
     with consuming(settings):

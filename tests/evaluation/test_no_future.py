@@ -3,18 +3,18 @@
 import numpy as np
 import pytest
 
+from stream_rec.config.model import ModelSettings
 from stream_rec.evaluation import baselines as baselines_module
 from stream_rec.evaluation.baselines import baselines
 from stream_rec.evaluation.folds import assign_folds
-from stream_rec.evaluation.protocol import TOP, Exam, pair_codes
+from stream_rec.evaluation.protocol import TOP, Protocol, pair_codes
 from stream_rec.evaluation.runs import evaluate_folds
 from stream_rec.evaluation.stream import learner_answers
-from stream_rec.model.settings import ModelSettings
 from tests.evaluation.streams import SCALE, events_of, planted
 
 
-def all_answers(exam):
-    return {"learner": learner_answers(exam, ModelSettings()), **dict(baselines(exam, ModelSettings()))}
+def all_answers(protocol):
+    return {"learner": learner_answers(protocol, ModelSettings()), **dict(baselines(protocol, ModelSettings()))}
 
 
 def shuffled_ratings():
@@ -23,11 +23,11 @@ def shuffled_ratings():
 
 
 def test_on_shuffled_ratings_no_rmse_is_better_than_their_spread():
-    exam = Exam(shuffled_ratings(), SCALE)
-    errors = {name: exam.figures(answers).rmse for name, answers in all_answers(exam).items()}
+    protocol = Protocol(shuffled_ratings(), SCALE)
+    errors = {name: protocol.figures(answers).rmse for name, answers in all_answers(protocol).items()}
     errors = {name: rmse for name, rmse in errors.items() if rmse is not None}
     assert len(errors) == 6
-    assert min(errors.values()) >= exam.events.ratings.std(), errors
+    assert min(errors.values()) >= protocol.events.ratings.std(), errors
 
 
 def test_on_shuffled_ratings_the_folds_do_no_better_though_every_event_comes_twice():
@@ -39,13 +39,13 @@ def test_on_shuffled_ratings_the_folds_do_no_better_though_every_event_comes_twi
 
 def test_on_random_items_every_hit_rate_is_chance():
     random, items = np.random.default_rng(2), 200
-    exam = Exam(events_of(random.integers(0, 500, 10_000), random.integers(0, items, 10_000)), SCALE)
-    chance = np.mean([TOP / (items - len(exam.met_before(position))) for position in exam.ranked])
-    margin = 4 * (chance / len(exam.ranked)) ** 0.5
-    for name, answers in all_answers(exam).items():
+    protocol = Protocol(events_of(random.integers(0, 500, 10_000), random.integers(0, items, 10_000)), SCALE)
+    chance = np.mean([TOP / (items - len(protocol.met_before(position))) for position in protocol.ranked])
+    margin = 4 * (chance / len(protocol.ranked)) ** 0.5
+    for name, answers in all_answers(protocol).items():
         # Ties count against a method, so only the learner, which has none, must reach chance.
         low = chance - margin if name == "learner" else 0
-        assert low < exam.figures(answers).hit_rate_at_10 < chance + margin, name
+        assert low < protocol.figures(answers).hit_rate_at_10 < chance + margin, name
 
 
 @pytest.mark.parametrize("cut", [1_700, 2_345])
@@ -57,9 +57,11 @@ def test_another_future_changes_no_earlier_answer(cut, monkeypatch):
     other = events._replace(users=events.users.copy(), items=events.items.copy(), ratings=events.ratings.copy())
     other.ratings[cut:] = events.ratings[cut:] % 5 + 1
     other.users[cut + 1 :], other.items[cut + 1 :] = events.users[:cut:-1], events.items[:cut:-1]
-    exam = Exam(events, SCALE)
-    ranked = exam.ranked.searchsorted(cut, "right")
-    for (name, first), second in zip(all_answers(exam).items(), all_answers(Exam(other, SCALE)).values(), strict=True):
+    protocol = Protocol(events, SCALE)
+    ranked = protocol.ranked.searchsorted(cut, "right")
+    for (name, first), second in zip(
+        all_answers(protocol).items(), all_answers(Protocol(other, SCALE)).values(), strict=True
+    ):
         if first.predicted is not None:
             assert first.predicted[: cut + 1].tolist() == second.predicted[: cut + 1].tolist(), name
             assert first.predicted[cut + 1] != second.predicted[cut + 1], name

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
+from stream_rec.model.offline.truncated_svd import truncated_svd
 from stream_rec.model.top import nearest, neighbours_liked
-from stream_rec.model.truncated_svd import truncated_svd
 
 NAMES = ["Ben", "Tom", "John", "Fred"]
 SEASONS = np.array([[5, 5, 3, 0, 5, 5], [5, 0, 4, 0, 4, 4], [0, 3, 0, 5, 4, 5], [5, 4, 3, 3, 5, 5]], float)

@@ -7,13 +7,13 @@ from contextlib import closing, suppress
 
 from confluent_kafka import OFFSET_BEGINNING
 
-from consumers.dead_letters import DeadLetterBox
+from consumers.dead_letters.queue import DeadLetterQueue
 from stream_rec.errors import StreamRecError
 from stream_rec.kafka.topics import Topics
 from stream_rec.store.connection import Store
-from stream_rec.store.figures import read_figures
-from stream_rec.store.mirror import Mirror
-from stream_rec.store.users import read_user, scan_user_rows, user_ids
+from stream_rec.store.figures.totals import read_figures
+from stream_rec.store.items.cache import ItemCache
+from stream_rec.store.users.reads import read_user, scan_user_rows, user_ids
 from tests.harness import eventually
 
 
@@ -52,11 +52,11 @@ def await_progress(settings, partitions):
 
 def stored_counts(store):
     """The number of events of each user, and of each item, by id."""
-    mirror, users = Mirror(store), Counter()
-    mirror.refresh()
-    for keys, rows in scan_user_rows(store, mirror):
+    item_cache, users = ItemCache(store), Counter()
+    item_cache.refresh()
+    for keys, rows in scan_user_rows(store, item_cache):
         users.update(dict(zip(user_ids(store, keys), rows["events"].tolist(), strict=True)))
-    return users, Counter({item: mirror.model.items["events"][row] for item, row in mirror.items.by_id.items()})
+    return users, Counter({item: item_cache.model.items["events"][row] for item, row in item_cache.items.by_id.items()})
 
 
 def audit_topic(settings, traffic, committed=()):
@@ -64,7 +64,7 @@ def audit_topic(settings, traffic, committed=()):
     values = [message.value() for message in topic_messages(settings)]
     assert not Counter([*traffic.acknowledged, *committed]) - Counter(values), "the broker lost a message"
     assert not Counter(values) - Counter([*traffic.sent, *committed]), "a message was doubled, or read though aborted"
-    with closing(DeadLetterBox(settings)) as box:
+    with closing(DeadLetterQueue(settings)) as box:
         letters = Counter(letter.value.encode() for letter in box.read())
     assert letters == Counter(value for value in values if not value.endswith(b"}"))
     return audit(settings, values)
@@ -88,17 +88,17 @@ def audit(settings, values):
         histories[event["user_id"]].setdefault(event["item_id"], []).append(event)
 
     with closing(Store(settings, 30)) as store:
-        figures, mirror = read_figures(store), Mirror(store)
-        mirror.refresh()
+        figures, item_cache = read_figures(store), ItemCache(store)
+        item_cache.refresh()
         stored_totals = {name: getattr(figures, f"events_{name}") for name in ("learned", "rejected", "skipped")}
         assert Counter(stored_totals) == totals, f"stored {stored_totals}, sent {dict(totals)}"
         assert figures.users == len(histories)
         assert stored_counts(store)[1] == item_counts
         for user_id, history in histories.items():
-            _, user = read_user(store, mirror, user_id)
+            _, user = read_user(store, item_cache, user_id)
             stored = sorted(
                 (
-                    mirror.items.id(entry["item"]),
+                    item_cache.items.id(entry["item"]),
                     entry["count"],
                     None if math.isnan(entry["rating"]) else entry["rating"],
                 )

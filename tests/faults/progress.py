@@ -4,7 +4,7 @@ from contextlib import closing
 
 from stream_rec.kafka.topics import Topics
 from stream_rec.store.connection import Store
-from stream_rec.store.figures import read_figures
+from stream_rec.store.figures.totals import read_figures
 from tests.harness import eventually
 
 

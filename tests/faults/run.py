@@ -14,9 +14,9 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from stream_rec.errors import Unavailable
-from stream_rec.store.backup import back_up
+from stream_rec.store.admin.backup import back_up
+from stream_rec.store.admin.restore import restore
 from stream_rec.store.connection import Store
-from stream_rec.store.restore import restore
 from tests.apache_kafka import why_not
 from tests.faults.audit import audit_topic, topic_ends
 from tests.faults.flaky_redis import FlakyRedis

@@ -8,10 +8,10 @@ from itertools import islice
 import pytest
 from confluent_kafka import Producer
 
-from consumers.source import Source
+from consumers.fetching.source import Source
 from stream_rec.kafka.clients import producer_config
 from stream_rec.store.connection import Store
-from stream_rec.store.mirror import Mirror
+from stream_rec.store.items.cache import ItemCache
 from tests.faults.audit import audit
 from tests.faults.progress import caught_up, figures
 from tests.faults.relay import Relay
@@ -80,7 +80,7 @@ def test_healthy_partitions_are_learned_while_one_is_down(servers, settings, mon
         servers.broker.control("broker_set_down", 2)
         lead(leader)
 
-    topic, loads, void = settings.topics[0], [], Mirror.void
+    topic, loads, void = settings.topics[0], [], ItemCache.void
     servers.broker.control("broker_add", 2)
     servers.broker.control("coordinator_set", b"group", settings.group.encode(), 1)
     for healthy in (1, 2, 3):
@@ -90,7 +90,7 @@ def test_healthy_partitions_are_learned_while_one_is_down(servers, settings, mon
     if since == "before the start":
         go_down()
     with consuming(settings):
-        monkeypatch.setattr(Mirror, "void", lambda mirror: loads.append(void(mirror)))
+        monkeypatch.setattr(ItemCache, "void", lambda item_cache: loads.append(void(item_cache)))
         if since == "a later time":
             caught_up(settings, 100)
             go_down()

@@ -9,14 +9,14 @@ from contextlib import closing
 import pytest
 import redis
 
-from consumers import batch_limit
+from consumers.committing import batch_limit
 from stream_rec.local.redis_server import RedisServer
-from stream_rec.store import turn
+from stream_rec.store.commit import lease
+from stream_rec.store.commit.lease import CommitLease
+from stream_rec.store.commit.working_copy import WorkingCopy
 from stream_rec.store.connection import Store
-from stream_rec.store.figures import read_figures
-from stream_rec.store.mirror import Mirror
-from stream_rec.store.replica import Replica
-from stream_rec.store.turn import Turn
+from stream_rec.store.figures.totals import read_figures
+from stream_rec.store.items.cache import ItemCache
 from tests.harness import changed, consuming, eventually, run, running, send
 from tests.pipeline.messages import click
 from tests.pipeline.stored import contents, history
@@ -37,15 +37,17 @@ def own_redis(tmp_path):
 @pytest.fixture
 def reloads(monkeypatch):
     """One entry for each time that a stored model is loaded."""
-    seen, reset = [], Mirror._reset
-    monkeypatch.setattr(Mirror, "_reset", lambda *given: (given[2] and seen.append(1), reset(*given)))
+    seen, reset = [], ItemCache._reset
+    monkeypatch.setattr(ItemCache, "_reset", lambda *given: (given[2] and seen.append(1), reset(*given)))
     return seen
 
 
 def test_no_commit_passes_the_budget(settings, monkeypatch):
-    sizes, commit = [], Replica.commit
+    sizes, commit = [], WorkingCopy.commit
     monkeypatch.setattr(batch_limit, "MOST_COMMIT_BYTES", 2_000_000)
-    monkeypatch.setattr(Replica, "commit", lambda own, *given: (commit(own, *given), sizes.append(own.commit_bytes)))
+    monkeypatch.setattr(
+        WorkingCopy, "commit", lambda own, *given: (commit(own, *given), sizes.append(own.commit_bytes))
+    )
     ends = send(settings, WIDE, wait=False)
     with consuming(settings):
         Store(settings).wait_for(ends, 180)
@@ -78,17 +80,17 @@ def test_a_full_redis_still_gives_its_status_a_backup_and_lists(settings, own_re
 
 
 def test_a_slow_writer_keeps_its_turn(settings, monkeypatch):
-    monkeypatch.setattr(turn, "_LEASE_MILLISECONDS", 1_500)
-    monkeypatch.setattr(turn, "_RENEW_SECONDS", 0.05)
+    monkeypatch.setattr(lease, "_LEASE_MILLISECONDS", 1_500)
+    monkeypatch.setattr(lease, "_RENEW_SECONDS", 0.05)
     store = Store(settings)
-    with Turn(store).held(), store.client() as client:
-        token = client.get(store.keys.turn)
+    with CommitLease(store).held(), store.client() as client:
+        token = client.get(store.keys.lease)
         time.sleep(2)
-        assert client.get(store.keys.turn) == token
+        assert client.get(store.keys.lease) == token
 
 
 def test_a_commit_that_is_overtaken_reloads_nothing(settings, monkeypatch, reloads, caplog):
-    store, overtaken, finish = Store(settings), threading.Event(), Replica._finish
+    store, overtaken, finish = Store(settings), threading.Event(), WorkingCopy._finish
 
     def finish_late(own, transaction, changes):
         if changes.users and not overtaken.is_set():
@@ -97,7 +99,7 @@ def test_a_commit_that_is_overtaken_reloads_nothing(settings, monkeypatch, reloa
                 client.set(store.keys.head, client.get(store.keys.head))  # To WATCH, this is another's commit.
         finish(own, transaction, changes)
 
-    monkeypatch.setattr(Replica, "_finish", finish_late)
+    monkeypatch.setattr(WorkingCopy, "_finish", finish_late)
     with caplog.at_level(logging.WARNING), consuming(settings):
         send(settings, [click("u", "i")])
     assert ("overtaken" in caplog.text, len(reloads)) == (True, 1)
@@ -109,11 +111,11 @@ def test_a_consumer_that_waits_for_the_turn_stops_on_sigterm(settings, own_redis
     url, client = own_redis
     settings = changed(settings, redis=url)
     if not started:
-        client.set(Store(settings).keys.turn, "another's")
+        client.set(Store(settings).keys.lease, "another's")
     with running("consume", settings=settings, stderr=subprocess.DEVNULL) as consumer:
         if started:
             send(settings, [click("u", "first")])
-            eventually(lambda: client.set(Store(settings).keys.turn, "another's", nx=True))
+            eventually(lambda: client.set(Store(settings).keys.lease, "another's", nx=True))
             client.config_resetstat()
             send(settings, [click("u", "second")], wait=False)
         eventually(lambda: client.info("commandstats").get("cmdstat_set", {"calls": 0})["calls"] > 50)

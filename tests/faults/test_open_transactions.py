@@ -8,9 +8,9 @@ import pytest
 from confluent_kafka import Producer
 
 from stream_rec.errors import Unavailable
-from stream_rec.status import StatusReader
+from stream_rec.monitoring.status import StatusReader
 from stream_rec.store.connection import Store
-from stream_rec.writer import Writer
+from stream_rec.writing.writer import Writer
 from tests.faults.progress import figures
 from tests.harness import consuming, eventually, running, send
 
@@ -53,7 +53,7 @@ def test_every_lag_counts_only_what_can_be_read(settings, transaction, ending, l
 
 
 def test_a_write_that_waits_in_vain_names_the_transaction(stack, transaction, monkeypatch):
-    monkeypatch.setattr("stream_rec.writer.WAIT_SECONDS", 1.0)
+    monkeypatch.setattr("stream_rec.writing.writer.WAIT_SECONDS", 1.0)
     with closing(Writer(stack, Store(stack))) as writer, pytest.raises(Unavailable, match="open transaction"):
         writer.write([(b"ana", json.dumps(CLICK).encode())], wait=True)
 

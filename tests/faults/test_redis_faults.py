@@ -9,7 +9,7 @@ from stream_rec.errors import Unavailable
 from stream_rec.local.broker import Broker
 from stream_rec.local.redis_server import RedisServer, find_redis_server
 from stream_rec.store.connection import Store
-from stream_rec.store.figures import read_figures
+from stream_rec.store.figures.totals import read_figures
 from tests.faults.audit import audit
 from tests.faults.traffic import messages
 from tests.harness import Servers, changed, consuming, eventually, free_port, run, send

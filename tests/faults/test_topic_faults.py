@@ -12,7 +12,7 @@ from confluent_kafka import Producer
 from stream_rec.kafka.clients import producer_config
 from stream_rec.kafka.publisher import Publisher
 from stream_rec.store.connection import Store
-from stream_rec.store.figures import read_figures
+from stream_rec.store.figures.totals import read_figures
 from tests.faults.audit import audit, topic_messages
 from tests.faults.progress import caught_up
 from tests.faults.traffic import messages, write_transaction_marker

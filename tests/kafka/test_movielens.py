@@ -2,7 +2,7 @@ from collections import Counter
 from contextlib import closing
 
 from stream_rec.store.connection import BULK_SECONDS, Store
-from stream_rec.store.figures import read_figures
+from stream_rec.store.figures.totals import read_figures
 from tests.faults.audit import stored_counts
 from tests.harness import consumer_group, run
 

@@ -8,7 +8,7 @@ from itertools import count, islice
 import polars as pl
 import pytest
 
-from stream_rec.logs.sender import partitions_for
+from stream_rec.writing.bulk import partitions_for
 from tests.faults.audit import audit
 from tests.faults.traffic import messages
 from tests.harness import consuming, eventually

@@ -13,8 +13,8 @@ import numpy as np
 import psutil
 import pytest
 
+from stream_rec.contracts.event_rules import EventRules
 from stream_rec.local import shop
-from stream_rec.rules import Rules
 from tests.harness import environment, eventually, free_port, ready, run, running
 from tests.model.making import START, events, hit_rate, leading_up_to, trained
 from tests.programs import program
@@ -55,7 +55,7 @@ def test_the_generated_shop_has_tastes_that_the_model_finds():
     users, items = (
         np.unique([event[name] for event in shown], return_inverse=True)[1] for name in ("user_id", "item_id")
     )
-    _, ratings, weights, *_ = zip(*(Rules().interpret(event, time.time()) for event in shown), strict=True)
+    _, ratings, weights, *_ = zip(*(EventRules().interpret(event, time.time()) for event in shown), strict=True)
     stream = events(users, items, ratings, weights, leading_up_to(START, len(shown), 0.001))
     outcome = trained().learn(stream, np.ones(len(shown), bool))
     assert hit_rate(outcome.ranks) > 1.9 * hit_rate(outcome.trending_ranks)

@@ -7,12 +7,12 @@ import pytest
 from typer.testing import CliRunner
 
 from stream_rec.cli.main import app
+from stream_rec.config.settings import Settings
 from stream_rec.errors import Unavailable
 from stream_rec.local.stack import reach
-from stream_rec.settings import Settings
-from stream_rec.store import backup_file, restore
-from stream_rec.store.backup import back_up
-from stream_rec.store.backup_file import Record
+from stream_rec.store.admin import backup_file, restore
+from stream_rec.store.admin.backup import back_up
+from stream_rec.store.admin.backup_file import Record
 from stream_rec.store.connection import Store
 
 

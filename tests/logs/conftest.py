@@ -19,6 +19,6 @@ def write(tmp_path):
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Makes a small log take the paths of a huge one: many blocks, sorted runs on disk, and a merge."""
-    monkeypatch.setattr("stream_rec.logs.files.BLOCK_BYTES", 4096)
+    monkeypatch.setattr("stream_rec.logs.formats.files.BLOCK_BYTES", 4096)
     monkeypatch.setattr("stream_rec.logs.time_order.RUN_ROWS", 500)
     monkeypatch.setattr("stream_rec.logs.time_order.PAGES_IN_RUN", 8)

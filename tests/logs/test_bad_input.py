@@ -6,15 +6,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from stream_rec.contracts.event_rules import EventRules
 from stream_rec.errors import StreamRecError
 from stream_rec.logs.catalog import read_catalog
 from stream_rec.logs.options import LogOptions
 from stream_rec.logs.reader import read_log
-from stream_rec.rules import Rules
 
 HEADER = "user,item,type,rating,timestamp\n"
 GOOD = "ana,tea,,4,1600000000\n" * 3
-RULES = Rules(rating_scale=(1, 5))
+RULES = EventRules(rating_scale=(1, 5))
 BAD = {
     "ana,tea,,4": "5 fields were expected, and it has 4",
     "ana,tea,,4,5,1600000000": "5 fields were expected, and it has 6",

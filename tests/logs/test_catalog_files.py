@@ -5,11 +5,11 @@ import polars as pl
 import pytest
 from pydantic_core import to_json
 
+from stream_rec.contracts.events import decode
+from stream_rec.contracts.times import epoch_seconds
 from stream_rec.errors import StreamRecError
-from stream_rec.events import decode
 from stream_rec.logs.catalog import read_catalog
 from stream_rec.logs.options import LogOptions
-from stream_rec.times import epoch_seconds
 
 ITEMS = [
     {"item_id": "01", "title": '"Quoted", and Long (1995)', "categories": ["Children's", "Comedy"]},

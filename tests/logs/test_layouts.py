@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from stream_rec.contracts.event_rules import EventRules
 from stream_rec.errors import StreamRecError
 from stream_rec.logs.options import LogOptions
 from stream_rec.logs.reader import read_log
-from stream_rec.rules import Rules
 
 HEADER = "user,item,rating,timestamp\n"
 ROWS = "007,NA,4.5,1600000300\n-9223372036854775808,é,3,1600000100\n18446744073709551615,0042,1,1600000200\n"
@@ -164,7 +164,7 @@ def test_a_key_that_first_appears_late_is_read(write, small_blocks):
 
 
 def test_our_own_events_mean_what_they_mean_to_a_consumer(write):
-    rules = Rules(weights={"Add To Cart": 0.9}, hide_seconds={"view": 60})
+    rules = EventRules(weights={"Add To Cart": 0.9}, hide_seconds={"view": 60})
     sent = [
         {"type": "VIEW", "dwell_seconds": 42},
         {"type": "pv", "dwell_seconds": 3},
@@ -216,7 +216,7 @@ def test_quoted_line_breaks_survive_block_boundaries(write, small_blocks):
     ],
 )
 def test_real_logs(real_logs, path, count, scale, item):
-    log = read_log([real_logs / path], rules=Rules(weights={"follow": 0.6, "comment created": 0.8}))
+    log = read_log([real_logs / path], rules=EventRules(weights={"follow": 0.6, "comment created": 0.8}))
     batch, _, item_ids = log.arrays()
     assert (len(batch.users), log.rejected, log.rating_scale) == (count, 0, scale)
     assert item in item_ids

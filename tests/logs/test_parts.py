@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from stream_rec.logs.parts import split_log
+from stream_rec.logs.replay.segments import split_log
 
 ROWS = np.random.default_rng(0).integers(1, 2**64, 3000, np.uint64).tolist()
 OLD, MORE = ROWS[:2000], ROWS[2000:]
@@ -11,7 +11,7 @@ OLD, MORE = ROWS[:2000], ROWS[2000:]
 
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
-    monkeypatch.setattr("stream_rec.logs.parts._PIECE_ROWS", 700)
+    monkeypatch.setattr("stream_rec.logs.replay.segments._PIECE_ROWS", 700)
 
 
 def replays(*logs, timed=True):
@@ -21,7 +21,7 @@ def replays(*logs, timed=True):
         hashes = np.array(rows, np.uint64)
         split = split_log(hashes, known, timed)
         known += [split.new] if split.new else []
-    is_new = (split.labels == len(split.parts) - 1) & (hashes != 0) & bool(split.new)
+    is_new = (split.labels == len(split.segments) - 1) & (hashes != 0) & bool(split.new)
     return hashes[is_new].tolist(), bool(split.overlaps)
 
 
@@ -59,8 +59,8 @@ def test_other_changes_are_refused(changed, timed):
 
 
 @pytest.mark.parametrize("part", [OLD[:10], OLD[-10:] + MORE, OLD[800:1100]])
-def test_a_piece_of_a_log_with_times_is_refused(part):
-    assert replays(OLD, part)[1]
+def test_a_piece_of_a_log_with_times_is_refused(segment):
+    assert replays(OLD, segment)[1]
 
 
 def test_some_equal_rows_without_times_are_real_repeats():

@@ -18,13 +18,13 @@ from stream_rec.local.broker import Broker
 from stream_rec.logs.hashing import murmur2
 from stream_rec.logs.options import LogOptions
 from stream_rec.logs.reader import read_log
-from stream_rec.logs.replay import Pace, Replayed, replay_log
-from stream_rec.logs.sender import partitions_for
+from stream_rec.logs.replay.events import Pace, Replayed, replay_log
 from stream_rec.model import scoring
 from stream_rec.store.connection import Store
-from stream_rec.store.figures import read_figures
-from stream_rec.store.mirror import Mirror
-from stream_rec.store.users import read_user
+from stream_rec.store.figures.totals import read_figures
+from stream_rec.store.items.cache import ItemCache
+from stream_rec.store.users.reads import read_user
+from stream_rec.writing.bulk import partitions_for
 from tests.harness import changed, consuming, eventually, free_port, run, running, send
 
 
@@ -148,14 +148,15 @@ def test_a_log_that_would_be_partly_learned_twice_is_refused(stack, write):
 def test_a_backfill_leaves_recent_interests_and_trending_alone(stack, write):
     def live_top():
         with closing(Store(stack)) as store:
-            mirror = Mirror(store)
-            mirror.refresh()
-            _, ana = read_user(store, mirror, "ana")
-        scores = scoring.score(mirror.model, scoring.query(mirror.model, ana))
+            item_cache = ItemCache(store)
+            item_cache.refresh()
+            _, ana = read_user(store, item_cache, "ana")
+        scores = scoring.score(item_cache.model, scoring.query(item_cache.model, ana))
         met = np.isin(np.arange(len(scores)), ana.history["item"])
-        lists = scoring.trending(mirror.model), np.where(met, -np.inf, scores)
+        lists = scoring.trending(item_cache.model), np.where(met, -np.inf, scores)
         return [
-            {mirror.items.id(item)[:3] for item in np.argsort(-values[: len(mirror.items)])[:5]} for values in lists
+            {item_cache.items.id(item)[:3] for item in np.argsort(-values[: len(item_cache.items)])[:5]}
+            for values in lists
         ]
 
     random = np.random.default_rng(0)
@@ -185,7 +186,7 @@ def test_the_embedded_broker_drops_nothing_while_the_consumer_is_away(settings, 
     uncompressed = changed(settings, kafka_options={"compression.type": "none"})
     log = read_log([write("".join(f"{ids[n % 199]},{ids[n % 200]}\n" for n in range(9000)))])
     with monkeypatch.context() as patch:
-        patch.setattr("stream_rec.logs.sender.CONSUMER_PATIENCE_SECONDS", 0.3)
+        patch.setattr("stream_rec.writing.bulk.CONSUMER_PATIENCE_SECONDS", 0.3)
         for _ in range(3):
             with pytest.raises(Unavailable, match="No consumer"):
                 replay_log(log, uncompressed)
@@ -208,7 +209,7 @@ def test_a_refused_batch_leaves_no_gap(settings, own_broker, write):
 
 
 def test_a_broker_that_goes_away(settings, own_broker, write, monkeypatch):
-    monkeypatch.setattr("stream_rec.logs.sender.BROKER_PATIENCE_SECONDS", 0.5)
+    monkeypatch.setattr("stream_rec.writing.bulk.BROKER_PATIENCE_SECONDS", 0.5)
     settings = changed(settings, kafka=own_broker.address)
     log = read_log([write(ratings(0, 50))])
     with pytest.raises(Unavailable, match=own_broker.address):
@@ -262,8 +263,8 @@ def test_catalog_command(stack, write):
     result = run("catalog", write("id,title,genres,expires\n01,Tea,Hot|Green,9999-12-31\n"), "--wait", settings=stack)
     assert result.stdout == "1 items sent\n"
     with closing(Store(stack)) as store:
-        mirror = Mirror(store)
-        mirror.refresh()
-    entry = mirror.catalog[mirror.items.index("01")]
+        item_cache = ItemCache(store)
+        item_cache.refresh()
+    entry = item_cache.catalog[item_cache.items.index("01")]
     assert (entry.title, list(entry.categories)) == ("Tea", ["Hot", "Green"])
     assert entry.expires_at > time.time()

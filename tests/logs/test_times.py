@@ -8,13 +8,13 @@ import polars as pl
 import pytest
 from pydantic_core import to_json
 
+from stream_rec.contracts.event_rules import EventRules
+from stream_rec.contracts.events import decode
 from stream_rec.errors import Rejected, StreamRecError
-from stream_rec.events import decode
 from stream_rec.logs.catalog import read_catalog
+from stream_rec.logs.columns.times import TimeReader
 from stream_rec.logs.options import LogOptions
 from stream_rec.logs.reader import read_log
-from stream_rec.logs.times import TimeReader
-from stream_rec.rules import Rules
 
 
 def seconds(*texts, day_first=None):
@@ -24,7 +24,7 @@ def seconds(*texts, day_first=None):
 def in_a_message(value):
     """Also checks that the time is the same once the service has written the event to the topic."""
     event = decode(json.dumps({"user_id": "u", "item_id": "i", "type": "click", "timestamp": value}).encode())
-    first, again = (Rules().interpret(each, 2e9)[3] for each in (event, decode(to_json(event))))
+    first, again = (EventRules().interpret(each, 2e9)[3] for each in (event, decode(to_json(event))))
     assert first == again
     return first
 

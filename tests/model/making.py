@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from stream_rec.config.model import ModelSettings
 from stream_rec.model import scoring
 from stream_rec.model.batch import EventBatch, canonical
-from stream_rec.model.settings import ModelSettings
-from stream_rec.model.state import Model
+from stream_rec.model.model import Model
 from stream_rec.model.top import top_n
 
 START = 1.7e9

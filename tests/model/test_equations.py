@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from stream_rec.model import scoring
-from stream_rec.model.popularity import HALF_LIVES
+from stream_rec.model.ranking.popularity import HALF_LIVES
 from tests.model.making import START, clusters, events, part, tastes, trained
 
 USER = 7

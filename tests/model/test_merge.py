@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stream_rec.model.merge import merge_items, merge_shared
+from stream_rec.model.state.merge import merge_items, merge_shared
 from tests.model.consumers import Group
 from tests.model.making import START, events, is_finite, part, tastes, trained
 

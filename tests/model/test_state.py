@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stream_rec
-from stream_rec.model.history import PAGE_ENTRIES
+from stream_rec.model.state.history import PAGE_ENTRIES
 from tests.model.making import START, clusters, events, part, tastes, trained
 
 

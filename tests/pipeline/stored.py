@@ -2,40 +2,40 @@
 
 from contextlib import closing
 
-from stream_rec.settings import StoredSettings
+from stream_rec.config.settings import StoredSettings
+from stream_rec.store.admin.install import Installer
+from stream_rec.store.admin.staging import staged
+from stream_rec.store.admin.stored_events import read_events
+from stream_rec.store.commit.lease import CommitLease
 from stream_rec.store.connection import BULK_SECONDS, Store
-from stream_rec.store.install import Installer
+from stream_rec.store.items.cache import ItemCache
 from stream_rec.store.keys import user_key
 from stream_rec.store.manifest import Manifest
-from stream_rec.store.mirror import Mirror
-from stream_rec.store.staging import staged
-from stream_rec.store.stored_events import read_events
-from stream_rec.store.turn import Turn
-from stream_rec.store.users import read_user
+from stream_rec.store.users.reads import read_user
 
 
 def stored_user(settings, user_id):
-    mirror = Mirror(Store(settings))
-    mirror.refresh()
-    return mirror, read_user(mirror.store, mirror, user_id)[1]
+    item_cache = ItemCache(Store(settings))
+    item_cache.refresh()
+    return item_cache, read_user(item_cache.store, item_cache, user_id)[1]
 
 
 def history(settings, user_id):
     """How many events the user has on each item, or None for no such user."""
-    mirror, user = stored_user(settings, user_id)
-    return user and {mirror.items.id(entry["item"]): entry["count"] for entry in user.history}
+    item_cache, user = stored_user(settings, user_id)
+    return user and {item_cache.items.id(entry["item"]): entry["count"] for entry in user.history}
 
 
 def store_model(settings, model, user_ids, item_ids):
     """Put this very model in the live one's place."""
     with closing(Store(settings, BULK_SECONDS)) as store, staged(store) as staging:
-        turn = Turn(store)
+        lease = CommitLease(store)
         manifest = (store.manifest() or Manifest(settings=StoredSettings())).amended(settings)
         ids = {user_key(manifest.secret, user_id): user_id for user_id in user_ids}
-        with turn.watching() as transaction:
+        with lease.watching() as transaction:
             installer = Installer(store, staging, read_events(store), model, manifest)
             installer.stage(item_ids, list(ids), ids)
-            installer.swap_in(turn, transaction, int(model.users["events"].sum()))
+            installer.swap_in(lease, transaction, int(model.users["events"].sum()))
 
 
 def empty_redis(settings):

@@ -18,16 +18,16 @@ from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 from prometheus_client import CollectorRegistry
 
-from consumers.batch import ReplayMarks, decode_batch
-from consumers.committer import Committer
-from consumers.dead_letters import DeadLetterBox
-from consumers.source import Fetched
-from stream_rec.metrics import ConsumerMetrics
+from consumers.committing.committer import Committer
+from consumers.dead_letters.queue import DeadLetterQueue
+from consumers.decoding.batch import ReplayMarks, decode_batch
+from consumers.fetching.source import Fetched
+from stream_rec.monitoring.metrics import ConsumerMetrics
+from stream_rec.store.commit.working_copy import WorkingCopy
 from stream_rec.store.connection import Store
-from stream_rec.store.figures import read_figures
-from stream_rec.store.mirror import Mirror
-from stream_rec.store.replica import Replica
-from stream_rec.store.users import read_attributes, read_user
+from stream_rec.store.figures.totals import read_figures
+from stream_rec.store.items.cache import ItemCache
+from stream_rec.store.users.reads import read_attributes, read_user
 from tests.harness import changed
 from tests.pipeline.messages import click, erase, put_item, put_user, rating, sign_in
 
@@ -96,7 +96,7 @@ def expected(messages):
 @pytest.fixture(scope="module")
 def base(servers):
     settings = servers.new_model()
-    with closing(DeadLetterBox(settings)) as letters:
+    with closing(DeadLetterQueue(settings)) as letters:
         yield settings, letters
 
 
@@ -104,27 +104,31 @@ def learn(base, batches):
     """Commit (consumer, messages) pairs into a new model, and return what is stored."""
     settings, letters = base
     with closing(Store(changed(settings, key_prefix=uuid.uuid4().hex))) as store:
-        replicas = [Replica(store, b"key") for _ in range(2)]
-        for replica in replicas:
-            replica.open()
-        committers = [Committer(replica, letters, ConsumerMetrics(CollectorRegistry())) for replica in replicas]
+        working_copies = [WorkingCopy(store, b"key") for _ in range(2)]
+        for working_copy in working_copies:
+            working_copy.open()
+        committers = [
+            Committer(working_copy, letters, ConsumerMetrics(CollectorRegistry())) for working_copy in working_copies
+        ]
         for consumer, messages in batches:
-            batch = decode_batch(messages, replicas[0].mirror.manifest.settings, ReplayMarks(store, {}))
+            batch = decode_batch(messages, working_copies[0].item_cache.manifest.settings, ReplayMarks(store, {}))
             committers[consumer].commit(Fetched(messages, {}, {}), batch, learned_until=0)
-        mirror = Mirror(store)
-        mirror.refresh()
+        item_cache = ItemCache(store)
+        item_cache.refresh()
         histories, cities = {}, {}
         for name in COOKIES + PEOPLE:
-            user = read_user(store, mirror, name)[1]
+            user = read_user(store, item_cache, name)[1]
             histories[name] = {
-                mirror.items.id(entry["item"]): {field: entry[field] for field in ("count", "time", "rating", "weight")}
+                item_cache.items.id(entry["item"]): {
+                    field: entry[field] for field in ("count", "time", "rating", "weight")
+                }
                 for entry in (user.history if user else ())
             }
             assert (user.row["events"][0] if user else 0) == sum(entry["count"] for entry in histories[name].values())
-            cities[name] = read_attributes(store, mirror, name).get("city")
+            cities[name] = read_attributes(store, item_cache, name).get("city")
         with store.client() as client:
             erasures = sorted(map(float, client.hvals(store.keys.erased)))
-        catalog = {mirror.items.id(row): entry for row, entry in mirror.catalog.items()}
+        catalog = {item_cache.items.id(row): entry for row, entry in item_cache.catalog.items()}
         return histories, cities, catalog, erasures, read_figures(store).items
 
 

@@ -5,8 +5,8 @@ import time
 import pytest
 
 from stream_rec.store.connection import Store
-from stream_rec.store.figures import read_figures
-from stream_rec.store.users import read_attributes
+from stream_rec.store.figures.totals import read_figures
+from stream_rec.store.users.reads import read_attributes
 from tests.harness import changed, consuming, eventually, send
 from tests.pipeline.messages import click, erase, put_item, put_user
 from tests.pipeline.stored import contents, history, stored_user
@@ -17,9 +17,9 @@ def test_a_put_changes_only_the_fields_that_it_names(stack):
     for update in updates:
         send(stack, [{"command": "put_item", "item": {"item_id": 7} | update}])
     send(stack, [put_user("u", city="Oslo", plan="free"), put_user("u", plan=None, age=30)])
-    mirror, _ = stored_user(stack, "u")
-    assert mirror.catalog[mirror.items.index("7")] == ("Tent", ("Camping",), False, 1924992000, False)
-    assert read_attributes(mirror.store, mirror, "u") == {"city": "Oslo", "age": 30}
+    item_cache, _ = stored_user(stack, "u")
+    assert item_cache.catalog[item_cache.items.index("7")] == ("Tent", ("Camping",), False, 1924992000, False)
+    assert read_attributes(item_cache.store, item_cache, "u") == {"city": "Oslo", "age": 30}
 
 
 def test_an_expiry_in_the_year_9999_survives_other_changes(stack):
@@ -41,10 +41,11 @@ def test_setting_an_attribute_again_leaves_it_in_the_model(stack):
 def test_a_user_keeps_the_attributes_that_were_set_last(stack):
     for update in ({f"a{number}": 1 for number in range(64)}, {"a0": 2}, {"new": 1}):
         send(stack, [put_user("u", **update)])
-    mirror, _ = stored_user(stack, "u")
-    assert read_attributes(mirror.store, mirror, "u").keys() == {"new", *(f"a{number}" for number in range(64))} - {
-        "a1"
-    }
+    item_cache, _ = stored_user(stack, "u")
+    assert read_attributes(item_cache.store, item_cache, "u").keys() == {
+        "new",
+        *(f"a{number}" for number in range(64)),
+    } - {"a1"}
 
 
 def test_deleted_items_leave_the_count_and_a_put_brings_them_back(stack):
@@ -95,8 +96,8 @@ def test_signing_in_moves_the_visitors_history_to_the_user(stack):
     send(stack, [click("cookie", "a"), click("cookie", "a"), click("cookie", "b"), click("u", "b")])
     send(stack, [click("u", "c", anonymous_id="cookie"), click("u", "d", anonymous_id="cookie")])
     assert (history(stack, "u"), history(stack, "cookie")) == ({"a": 2, "b": 2, "c": 1, "d": 1}, None)
-    mirror, _ = stored_user(stack, "u")
-    assert mirror.model.items["events"].sum() == 6
+    item_cache, _ = stored_user(stack, "u")
+    assert item_cache.model.items["events"].sum() == 6
 
 
 def test_idle_users_expire(settings):

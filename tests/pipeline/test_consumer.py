@@ -13,14 +13,14 @@ import numpy as np
 import pytest
 from confluent_kafka import Consumer, TopicPartition
 
-from consumers.dead_letters import DeadLetterBox
-from stream_rec.list_ids import ServedList, make_list_id
+from consumers.dead_letters.queue import DeadLetterQueue
+from stream_rec.contracts.list_ids import ServedList, make_list_id
 from stream_rec.model import scoring
 from stream_rec.model.batch import EventBatch
-from stream_rec.model.state import Model
-from stream_rec.status import StatusReader
+from stream_rec.model.model import Model
+from stream_rec.monitoring.status import StatusReader
 from stream_rec.store.connection import Store
-from stream_rec.store.figures import read_figures, recent_rejects
+from stream_rec.store.figures.totals import read_figures, recent_rejects
 from tests.faults.audit import audit
 from tests.faults.traffic import messages
 from tests.harness import changed, consuming, eventually, free_port, run, running, send
@@ -33,7 +33,7 @@ def figures(settings):
 
 
 def letters(settings):
-    with closing(DeadLetterBox(settings)) as box:
+    with closing(DeadLetterQueue(settings)) as box:
         return list(box.read())
 
 
@@ -56,8 +56,8 @@ def test_ratings_off_the_scale_are_rejected_and_the_state_stays_finite(stack):
     send(stack, [rating(user, "i", value) for user, value in enumerate([1] * 50 + [214, 660] + [1] * 50)])
     assert figures(stack)[:2] == (100, 2)
     assert sorted(letter.cause.split()[1] for letter in letters(stack)) == ["214", "660"]
-    mirror, user = stored_user(stack, "0")
-    assert scoring.predict(mirror.model, user.row, [0])[0] == pytest.approx(1, abs=0.1)
+    item_cache, user = stored_user(stack, "0")
+    assert scoring.predict(item_cache.model, user.row, [0])[0] == pytest.approx(1, abs=0.1)
 
 
 def test_no_message_stops_its_partition(servers):
@@ -87,12 +87,12 @@ def test_the_consumer_learns_what_the_learner_alone_learns(servers):
     events = [json.loads(value) for _, value in islice(messages(0, careless=False), 2_000)]
     with consuming(settings):
         send(settings, events)
-    mirror, _ = stored_user(settings, "user-0")
+    item_cache, _ = stored_user(settings, "user-0")
     users = {name: number for number, name in enumerate(dict.fromkeys(event["user_id"] for event in events))}
     rows = [
         (
             users[each["user_id"]],
-            mirror.items.index(each["item_id"]),
+            item_cache.items.index(each["item_id"]),
             each.get("rating", math.nan),
             1.0 if "rating" in each else 0.3,
             each["timestamp"],
@@ -101,11 +101,11 @@ def test_the_consumer_learns_what_the_learner_alone_learns(servers):
         for each in events
     ]
     batch = EventBatch(*map(np.array, zip(*rows, strict=True)))
-    alone = Model(mirror.manifest.settings, settings.rating_scale)
+    alone = Model(item_cache.manifest.settings, settings.rating_scale)
     errors = (alone.learn(batch).predicted - batch.ratings)[~np.isnan(batch.ratings)][-300:]
     assert figures(settings).rolling_rmse == pytest.approx(np.sqrt(np.mean(errors**2)), abs=1e-5)
     assert figures(settings).rolling_mae == pytest.approx(np.mean(np.abs(errors)), abs=1e-5)
-    np.testing.assert_allclose(mirror.model.items["factors"], alone.items["factors"], atol=1e-5)
+    np.testing.assert_allclose(item_cache.model.items["factors"], alone.items["factors"], atol=1e-5)
 
 
 def test_an_event_id_counts_once_across_a_crash(settings):

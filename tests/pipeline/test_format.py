@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from stream_rec.model.rows import ENTRY, SHARED, row_types
-from stream_rec.model.settings import ModelSettings
+from stream_rec.config.model import ModelSettings
+from stream_rec.model.state.rows import ENTRY, SHARED, row_types
+from stream_rec.store.admin.restore import restore
 from stream_rec.store.connection import Store
-from stream_rec.store.figures import read_figures
+from stream_rec.store.figures.totals import read_figures
 from stream_rec.store.keys import user_key
 from stream_rec.store.manifest import FORMAT
-from stream_rec.store.restore import restore
-from stream_rec.store.users import read_attributes
+from stream_rec.store.users.reads import read_attributes
 from tests.harness import consuming, send
 from tests.pipeline.stored import history, stored_user
 
@@ -45,11 +45,11 @@ def test_a_backup_of_format_1_opens_whole_and_goes_on_learning(settings):
     store = Store(settings)
     restore(store, HERE / "format-1.backup")
     assert read_figures(store)[:5] == (72, 1, 0, 2, 70)
-    mirror, user = stored_user(settings, "light")
+    item_cache, user = stored_user(settings, "light")
     assert user.history["rating"].tolist() == pytest.approx([4.5, np.nan], nan_ok=True)
-    assert mirror.catalog[mirror.items.index("0")][:2] == ("Tent", ("Camping",))
-    assert mirror.model.items["events"].sum() == 72
-    assert read_attributes(store, mirror, "light") == {"city": "Oslo"}
+    assert item_cache.catalog[item_cache.items.index("0")][:2] == ("Tent", ("Camping",))
+    assert item_cache.model.items["events"].sum() == 72
+    assert read_attributes(store, item_cache, "light") == {"city": "Oslo"}
     with consuming(settings):
         click = {"item_id": 0, "type": "click", "timestamp": 1e9}
         send(settings, [click | {"user_id": "heavy"}, click | {"user_id": "erased"}])

@@ -10,8 +10,8 @@ from stream_rec.errors import Unavailable
 from stream_rec.logs.reader import read_log
 from stream_rec.retraining.fit import Retraining
 from stream_rec.store.connection import Store
-from stream_rec.store.figures import read_figures
-from stream_rec.store.users import read_attributes
+from stream_rec.store.figures.totals import read_figures
+from stream_rec.store.users.reads import read_attributes
 from tests.faults.audit import audit
 from tests.faults.traffic import messages
 from tests.harness import changed, consuming, run, send
@@ -72,8 +72,11 @@ def test_what_happens_during_the_training_is_kept(stack):
     send(stack, [*values[2_000:], sign_in("ana", "cookie"), erase("gone"), put_item("new", title="New")])
     retraining.install(fitted)
     assert [history(stack, user) for user in ("ana", "cookie", "gone")] == [{"a": 1}, None, None]
-    mirror, _ = stored_user(stack, "ana")
-    assert (mirror.catalog[mirror.items.index("new")].title, mirror.model.items["events"].sum()) == ("New", 3_001)
+    item_cache, _ = stored_user(stack, "ana")
+    assert (item_cache.catalog[item_cache.items.index("new")].title, item_cache.model.items["events"].sum()) == (
+        "New",
+        3_001,
+    )
     assert sum(sum(history(stack, f"user-{number}").values()) for number in range(5)) == sum(
         json.loads(value)["user_id"] in {f"user-{number}" for number in range(5)} for value in values
     )
@@ -117,8 +120,8 @@ def test_a_log_obeys_sign_ins_and_erasures_and_all_else_stays(stack, tmp_path):
     expected = {"ana": {"a": 1}, "cookie": None, "erased": {"after": 1}, "their-cookie": None, "described": {"tent": 1}}
     expected |= {"ben": {}, "cy": {"early": 1}}
     assert {user: history(stack, user) for user in expected} == expected
-    mirror, _ = stored_user(stack, "ana")
-    assert mirror.catalog[mirror.items.index("tent")].title == "Tent"
-    assert mirror.catalog[mirror.items.index("banned")].deleted
-    assert read_attributes(store, mirror, "described") == {"city": "Oslo"}
+    item_cache, _ = stored_user(stack, "ana")
+    assert item_cache.catalog[item_cache.items.index("tent")].title == "Tent"
+    assert item_cache.catalog[item_cache.items.index("banned")].deleted
+    assert read_attributes(store, item_cache, "described") == {"city": "Oslo"}
     assert read_figures(store).items == 4

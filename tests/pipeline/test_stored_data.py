@@ -10,14 +10,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from stream_rec.config.model import ModelSettings
 from stream_rec.errors import StreamRecError
-from stream_rec.model.rows import ENTRY, row_types
-from stream_rec.model.settings import ModelSettings
-from stream_rec.store import backup_file, rows
-from stream_rec.store.backup import back_up
+from stream_rec.model.state.rows import ENTRY, row_types
+from stream_rec.store import packing
+from stream_rec.store.admin import backup_file
+from stream_rec.store.admin.backup import back_up
+from stream_rec.store.admin.restore import restore
 from stream_rec.store.connection import Store
-from stream_rec.store.figures import read_figures
-from stream_rec.store.restore import restore
+from stream_rec.store.figures.totals import read_figures
 from tests.faults.audit import audit, topic_messages
 from tests.faults.traffic import messages
 from tests.harness import changed, consuming, run, send
@@ -81,7 +82,7 @@ def test_a_damaged_backup_changes_nothing(filled, tmp_path):
         with pytest.raises(StreamRecError, match="damaged, cut short"):
             restore(store, path)
     with backup_file.writing(path) as write:
-        write(backup_file.Record("manifest", "string", [], [b'{"format": 99}']))
+        write(backup_file.BackupRecord("manifest", "string", [], [b'{"format": 99}']))
     with pytest.raises(StreamRecError, match="format 99"):
         restore(store, path)
     assert contents(filled, but=()) == before
@@ -90,10 +91,10 @@ def test_a_damaged_backup_changes_nothing(filled, tmp_path):
 def test_export_writes_the_stored_factors(filled, tmp_path):
     assert run("export", tmp_path / "out", settings=filled).returncode == 0
     users, items = (pl.read_parquet(tmp_path / "out" / f"{name}.parquet") for name in ("users", "items"))
-    mirror, user = stored_user(filled, "user-0")
+    item_cache, user = stored_user(filled, "user-0")
     assert (len(users), len(items)) == read_figures(Store(filled))[3:5]
     assert users.filter(user_id="user-0")["factors"][0].to_list() == user.row["factors"][0, : filled.factors].tolist()
-    assert items.filter(item_id="item-0")["bias"][0] == mirror.model.items["bias"][mirror.items.index("item-0")]
+    assert items.filter(item_id="item-0")["bias"][0] == item_cache.model.items["bias"][item_cache.items.index("item-0")]
 
 
 @given(st.data())
@@ -106,6 +107,6 @@ def test_any_rows_come_back_bit_for_bit(data):
         for _ in range(sum(lengths))
     )
     records = np.frombuffer(raw, kind)
-    assert rows.unpack([None, *rows.pack(records)], kind).tobytes() == raw
-    runs = rows.pack_runs(records, np.array(lengths, np.int32))
+    assert packing.unpack([None, *packing.pack(records)], kind).tobytes() == raw
+    runs = packing.pack_runs(records, np.array(lengths, np.int32))
     assert ([len(run) // kind.itemsize for run in runs], b"".join(runs)) == (lengths, raw)

@@ -2,8 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stream_rec import limits
-from stream_rec.query import cursor
+from stream_rec.contracts import cursor, limits
 
 
 @given(st.lists(st.integers(-(2**31), 2**31 - 1)))

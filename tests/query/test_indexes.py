@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 
+from stream_rec.config.model import ModelSettings
 from stream_rec.model import scoring
 from stream_rec.model.batch import EventBatch
-from stream_rec.model.settings import ModelSettings
-from stream_rec.model.state import Model
+from stream_rec.model.model import Model
 from stream_rec.model.top import nearest, top_n
-from stream_rec.query.blocks import Sieve
-from stream_rec.query.cosine_index import CosineIndex
-from stream_rec.query.ranking_index import RankingIndex
+from stream_rec.query.index.blocks import ItemFilter
+from stream_rec.query.index.cosine import CosineIndex
+from stream_rec.query.index.ranking import RankingIndex
 
 USERS = 300
 
@@ -41,13 +41,15 @@ def test_the_ranking_index_gives_the_exact_lists_as_items_change(factors):
         members = chance.random(len(model.items)) < (1, 0.05)[turn % 2]
         for slot, n in zip(chance.integers(USERS, size=12), [1, 10, 10, 300] * 3, strict=True):
             user = model.user(slot)
-            sieve = Sieve(scoring.hidden_items(user, clock), 0.5, scoring.listed(model).astype(float), members)
+            item_filter = ItemFilter(
+                scoring.hidden_items(user, clock), 0.5, scoring.listed(model).astype(float), members
+            )
             allowed = scoring.listed(model) & members
-            allowed[sieve.left_out] = False
+            allowed[item_filter.left_out] = False
             query = scoring.query(model, user)
             for found, scores in (
-                (index.best(query, sieve, n), scoring.score(model, query)),
-                (index.trending(sieve, n), scoring.trending(model)),
+                (index.best(query, item_filter, n), scoring.score(model, query)),
+                (index.trending(item_filter, n), scoring.trending(model)),
             ):
                 assert found.items.tolist() == top_n(scores, n, allowed).tolist()
                 assert found.scores.tolist() == scores[found.items].tolist()
@@ -64,7 +66,7 @@ def test_the_ranking_index_reads_few_of_a_long_tail(monkeypatch):
         return priors(of, items)
 
     monkeypatch.setattr(scoring, "priors", counting)
-    index.best(scoring.query(model, model.user(0)), Sieve(np.zeros(0, np.int32)), 10)
+    index.best(scoring.query(model, model.user(0)), ItemFilter(np.zeros(0, np.int32)), 10)
     assert 0 < sum(asked) < 40_000
 
 
@@ -76,7 +78,7 @@ def test_the_cosine_index_gives_the_exact_neighbours_as_rows_change():
         rows = np.union1d(chance.integers(len(vectors), size=30), np.arange(len(vectors) - added, len(vectors)))
         vectors[rows] = chance.normal(size=(len(rows), 24)) * chance.lognormal(0, 3, (len(rows), 1))
         index.put(rows.astype(np.int32), vectors[rows])
-        found = index.nearest(vectors[0], Sieve(np.zeros(1, np.int32)), 20)
+        found = index.nearest(vectors[0], ItemFilter(np.zeros(1, np.int32)), 20)
         items, cosines = nearest(vectors, vectors[0], 20, allowed=np.arange(len(vectors)) > 0)
         assert found.items.tolist() == items.tolist()
         assert found.scores == pytest.approx(cosines, abs=1e-5)
@@ -85,5 +87,5 @@ def test_the_cosine_index_gives_the_exact_neighbours_as_rows_change():
 def test_equal_cosines_go_in_the_given_order_of_ties():
     index, ties = CosineIndex(3), np.random.default_rng(0).permutation(500)
     index.put(np.arange(500, dtype=np.int32), np.ones((500, 3), np.float32))
-    found = index.nearest(np.ones(3, np.float32), Sieve(np.zeros(0, np.int32), ties=ties), 5)
+    found = index.nearest(np.ones(3, np.float32), ItemFilter(np.zeros(0, np.int32), ties=ties), 5)
     assert found.items.tolist() == np.argsort(ties)[:5].tolist()

@@ -2,13 +2,13 @@ from collections import Counter
 
 import pytest
 
-from stream_rec.query.requests import ListRequest
-from stream_rec.query.variants import Split, stable_fraction
-from stream_rec.serving_settings import ServingSettings
+from stream_rec.config.serving import ServingSettings
+from stream_rec.contracts.requests import ListRequest
+from stream_rec.query.live.variants import VariantSplit, stable_fraction
 
 
 def arms(**shares):
-    split = Split(ServingSettings(variants={name: {"share": share} for name, share in shares.items()}))
+    split = VariantSplit(ServingSettings(variants={name: {"share": share} for name, share in shares.items()}))
     return [split.plan(ListRequest(user_id=user)).variant for user in range(10_000)]
 
 
@@ -29,4 +29,4 @@ def test_raising_a_share_moves_nobody_out_of_it():
 
 
 def test_a_visitor_with_no_id_is_outside_the_test():
-    assert Split(ServingSettings(variants={"a": {}, "b": {}})).plan(ListRequest()).variant is None
+    assert VariantSplit(ServingSettings(variants={"a": {}, "b": {}})).plan(ListRequest()).variant is None

@@ -10,7 +10,7 @@ import pytest
 import uvicorn
 from fastapi import Response
 
-from stream_rec import limits
+from stream_rec.contracts import limits
 from stream_rec.service.connections import bounded_connections
 from tests.service.serving import serving_process
 

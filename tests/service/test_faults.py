@@ -10,10 +10,10 @@ from contextlib import closing
 
 import pytest
 
+from stream_rec.config.model import ModelSettings
 from stream_rec.local.redis_server import RedisServer
 from stream_rec.model.batch import EventBatch
-from stream_rec.model.settings import ModelSettings
-from stream_rec.model.state import Model
+from stream_rec.model.model import Model
 from stream_rec.store.connection import Store
 from tests.harness import changed, consuming, eventually, free_port, own_broker, run
 from tests.pipeline.stored import store_model
@@ -43,7 +43,7 @@ def own_redis(tmp_path):
 
 
 def test_a_service_that_followed_and_one_that_just_started_agree(shop, shop_settings, monkeypatch):
-    monkeypatch.setattr("stream_rec.query.neighbours.SHORTLIST", 20)  # So that the index decides who is scored.
+    monkeypatch.setattr("stream_rec.query.live.user_index.SHORTLIST", 20)  # So that the index decides who is scored.
     for item in TEAS[:5]:
         shop.act("ana", "purchase", item)
         shop.get("similar-users", user_id="ana")

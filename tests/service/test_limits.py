@@ -13,7 +13,7 @@ from hypothesis import HealthCheck, given, settings
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import response_schema_conformance
 
-from stream_rec import limits
+from stream_rec.contracts import limits
 from tests.harness import eventually
 from tests.service.serving import serving_process
 

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from consumers import identities
+from consumers.learning import identities
 from stream_rec.store.connection import Store
 from tests.harness import changed, consuming, eventually
 from tests.pipeline.messages import click, sign_in

@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from stream_rec import limits
+from stream_rec.contracts import limits
 from tests.harness import changed, consuming
 from tests.service.serving import ids, serving
 

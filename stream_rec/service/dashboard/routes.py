@@ -8,14 +8,14 @@ from fastapi import APIRouter, Body, HTTPException, Response
 from fastapi.responses import FileResponse
 from pydantic import Json
 
-from stream_rec.query.view import View
+from stream_rec.query.live.model import LiveModel
 from stream_rec.service.access import ADMIN_ONLY
 from stream_rec.service.backend import Backend, Shared
 from stream_rec.service.bodies import RawBodyRoute
-from stream_rec.service.dashboard.atlas import Map, MapRequest, draw_map
-from stream_rec.store.figures import recent_rejects
-from stream_rec.store.samples import recent_users, some_users
-from stream_rec.store.users import read_user_rows, user_ids
+from stream_rec.service.dashboard.item_map import Map, MapRequest, draw_map
+from stream_rec.store.figures.totals import recent_rejects
+from stream_rec.store.users.reads import read_user_rows, user_ids
+from stream_rec.store.users.samples import recent_users, some_users
 
 router = APIRouter(route_class=RawBodyRoute, include_in_schema=False)
 
@@ -54,12 +54,12 @@ async def figures(backend: Shared) -> dict[str, Any]:
 
 @router.get("/dashboard/recent-user", dependencies=[ADMIN_ONLY])
 async def recent_user(backend: Shared, other_than: str = "") -> dict[str, str | None]:
-    return {"user_id": await backend.queries.run(_pick_user, backend.engine.view, other_than)}
+    return {"user_id": await backend.queries.run(_pick_user, backend.engine.live, other_than)}
 
 
 @router.post("/dashboard/map", dependencies=[ADMIN_ONLY])
 async def next_map(backend: Shared, request: Annotated[Json[MapRequest], Body()]) -> Map:
-    return await backend.maps.run(draw_map, backend.engine.view, request)
+    return await backend.maps.run(draw_map, backend.engine.live, request)
 
 
 def _read_figures(backend: Backend) -> dict[str, Any]:
@@ -69,18 +69,18 @@ def _read_figures(backend: Backend) -> dict[str, Any]:
         "rating_scale": (manifest.settings if manifest else backend.settings).rating_scale,
         "variant_names": list(backend.settings.variants),
         "note": backend.settings.page_note,
-        "version": (backend.engine.view.mirror.head or b"").decode(),
+        "version": (backend.engine.live.item_cache.head or b"").decode(),
     }
 
 
-def _pick_user(view: View, other_than: str) -> str | None:
+def _pick_user(live: LiveModel, other_than: str) -> str | None:
     """Someone with a history to show, and recent if there is such a one."""
-    unwanted = view.refresh().key(other_than)
+    unwanted = live.refresh().key(other_than)
     fallback: list[bytes] = []
     for sample in (recent_users, some_users):
-        keys = [key for key in sample(view.store, _CANDIDATES) if key != unwanted]
-        keys, rows = read_user_rows(view.store, view.mirror, keys)
+        keys = [key for key in sample(live.store, _CANDIDATES) if key != unwanted]
+        keys, rows = read_user_rows(live.store, live.item_cache, keys)
         if telling := [key for key, events in zip(keys, rows["events"], strict=True) if events >= _TELLING_EVENTS]:
-            return user_ids(view.store, [random.choice(telling)])[0]
+            return user_ids(live.store, [random.choice(telling)])[0]
         fallback = fallback or keys
-    return user_ids(view.store, [random.choice(fallback)])[0] if fallback else None
+    return user_ids(live.store, [random.choice(fallback)])[0] if fallback else None

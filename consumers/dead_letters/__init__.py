@@ -1,0 +1,1 @@
+"""Rejected messages: keeping them, and sending them again."""

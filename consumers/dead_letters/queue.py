@@ -1,0 +1,108 @@
+"""Rejected messages: their form, and where they go."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from hashlib import blake2b
+from typing import NamedTuple, Self
+
+from confluent_kafka import OFFSET_BEGINNING, Message
+
+from stream_rec.config.settings import Settings
+from stream_rec.contracts import limits
+from stream_rec.errors import BrokerUnavailable, Unavailable
+from stream_rec.kafka.publisher import Publisher, pieces
+from stream_rec.kafka.topics import Topics, partition_of
+
+LOCAL_FILE = "dead-letters.jsonl"
+_PIECE_BYTES = 128 * 1024
+_PIECE_SECONDS = 15.0
+"""Each piece has this long to arrive, so a link of 40 KB/s drains any flood."""
+
+
+class DeadLetter(NamedTuple):
+    id: str
+    """The same each time that this message is rejected."""
+    cause: str
+    topic: str
+    partition: int
+    offset: int
+    time: float
+    value: str
+    """Cut at the size limit. A byte that is not UTF-8 is kept as a lone surrogate."""
+
+    @classmethod
+    def of(cls, message: Message, cause: str, arrival: float) -> Self:
+        value = (message.value() or b"")[: limits.MESSAGE_BYTES]
+        place = (*partition_of(message), message.offset() or 0)
+        digest = blake2b(repr((place, message.timestamp())).encode() + value, digest_size=12).hexdigest()
+        return cls(digest, cause, *place, arrival, value.decode(errors="surrogateescape"))
+
+    def encode(self) -> bytes:
+        return json.dumps(self._asdict()).encode()
+
+
+class DeadLetterQueue:
+    """The dead-letter topic and, in local mode, whose broker keeps nothing, a file in the data folder."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._file = settings.data_dir / LOCAL_FILE if settings.data_dir else None
+        self._publisher = Publisher(settings, _PIECE_SECONDS)
+        self._sent: set[bytes | None] = set()
+        """The ids that a failed `put` did deliver, so that trying again makes progress."""
+
+    def put(self, letters: Sequence[DeadLetter]) -> None:
+        """Block until the letters are safe: only then may their offsets be committed."""
+        if not letters:
+            return
+        self._send(letters)
+        if self._file is None:
+            return
+        try:
+            with self._file.open("ab") as file:
+                # The line break comes first, to end a line that a crash cut short.
+                file.writelines(b"\n" + letter.encode() for letter in letters)
+                file.flush()
+                os.fsync(file.fileno())
+        except OSError as error:
+            raise Unavailable(f"Cannot write dead letters: {error}") from None
+
+    def read(self) -> Iterator[DeadLetter]:
+        """Each letter once, though a crash may have written it twice."""
+        seen = set()
+        for text in self._texts():
+            try:
+                letter = DeadLetter(**json.loads(text))
+            except (ValueError, TypeError):
+                continue  # Cut short by a crash, and so written again; or another program's message.
+            if letter.id not in seen:
+                seen.add(letter.id)
+                yield letter
+
+    def close(self) -> None:
+        self._publisher.close()
+
+    def _send(self, letters: Sequence[DeadLetter]) -> None:
+        topic = self._settings.dead_letter_topic
+        # A key lets even a compacted topic take and keep every letter.
+        unsent = ((key, letter.encode()) for letter in letters if (key := letter.id.encode()) not in self._sent)
+        try:
+            for piece, _ in pieces(unsent, _PIECE_BYTES):
+                self._publisher.send(topic, piece)
+                self._sent.update(key for key, _ in piece)
+        except BrokerUnavailable:
+            with closing(Topics(self._settings)) as topics:
+                topics.ensure(topic, "Write")  # It may have been deleted since we started.
+            raise
+        self._sent.clear()
+
+    def _texts(self) -> Iterator[bytes]:
+        if self._file is None:
+            with closing(Topics(self._settings)) as topics:
+                starts = dict.fromkeys(topics.partitions(self._settings.dead_letter_topic), OFFSET_BEGINNING)
+                yield from (message.value() or b"" for message in topics.read(starts))
+        elif self._file.exists():
+            with self._file.open("rb") as file:
+                yield from file

@@ -1,0 +1,1 @@
+"""From message bytes to columns of events. A new format of messages goes here."""

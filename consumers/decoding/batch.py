@@ -1,0 +1,136 @@
+"""Decoding messages into columns of events, commands and dead letters."""
+
+import time
+import zlib
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from confluent_kafka import Message
+
+from consumers.dead_letters.queue import DeadLetter
+from stream_rec.contracts.event_rules import EventRules, Signal
+from stream_rec.contracts.events import Command, TopicEvent, decode
+from stream_rec.errors import Rejected
+from stream_rec.model.batch import EventBatch, Indices, Mask
+from stream_rec.store.commit.replays import learned_up_to
+from stream_rec.store.commit.stamps import Stamp
+from stream_rec.store.connection import Store
+
+_RARE_FIELDS = frozenset(("event_id", "list_id", "anonymous_id", "dead_letter", "undated"))
+
+
+class ReplayMarks(dict[tuple[str, int], int]):
+    """By log and partition. A mark moves only with its partition's offset, so that fences it too."""
+
+    def __init__(self, store: Store, uncommitted: Mapping[tuple[str, int], int]) -> None:
+        """`uncommitted` are the marks of the batch before, if that may not be in Redis yet."""
+        self._store = store
+        self._uncommitted = dict(uncommitted)
+
+    def __missing__(self, log: tuple[str, int]) -> int:
+        self[log] = self._uncommitted[log] if log in self._uncommitted else learned_up_to(self._store, *log)
+        return self[log]
+
+
+@dataclass
+class Batch:
+    events: EventBatch
+    """The accepted events. Their users and items are places in the two lists of ids."""
+    user_ids: list[str]
+    item_ids: list[str]
+    types: tuple[str, ...]
+    type_counts: Counter[str]
+    trains: Mask
+    """False for impressions."""
+    arrivals: list[float]
+    partition_ids: Indices
+    """The partition that each came from, by `partition_id_of`."""
+    rare: dict[int, TopicEvent]
+    """By place: the events that have one of the rare fields."""
+    commands: list[tuple[int, Command, Stamp]]
+    """Each with the number of events before it."""
+    letters: list[DeadLetter]
+    retryable: dict[str, float]
+    """The letters that other settings would let in."""
+    marks: ReplayMarks
+    replayed_again: int
+
+
+@cache
+def partition_id_of(topic: str, partition: int) -> int:
+    """A positive number that stands for a partition, and fits in a user's row."""
+    return (zlib.crc32(topic.encode()) + partition) % (2**31 - 1) + 1
+
+
+def decode_batch(messages: list[Message], rules: EventRules, marks: ReplayMarks) -> Batch:
+    users: list[str] = []
+    items: list[str] = []
+    signals: list[Signal] = []
+    arrivals: list[float] = []
+    partition_ids: list[int] = []
+    commands: list[tuple[int, Command, Stamp]] = []
+    rare, letters, retryable, replayed_again = {}, [], {}, 0
+    interpret, is_plain, now = rules.interpret, _RARE_FIELDS.isdisjoint, time.time()
+    for message in messages:
+        # The producer's clock set this time, so it is trusted no further than our own.
+        arrival = message.timestamp()[1] / 1000
+        if not 0 < arrival <= now:
+            arrival = now
+        event, partition_id = None, partition_id_of(message.topic(), message.partition())
+        try:
+            event = decode(message.value())
+            if "user_id" not in event:
+                commands.append((len(users), event, Stamp(arrival, partition_id)))
+                continue
+            if replay := event.get("replay"):
+                log = replay[0], message.partition() or 0
+                if replay[1] <= marks[log]:
+                    replayed_again += 1
+                    continue
+                marks[log] = replay[1]
+            signals.append(interpret(event, arrival))
+        except Rejected as rejection:
+            letters.append(DeadLetter.of(message, str(rejection), arrival))
+            if event is not None:
+                retryable[letters[-1].id] = arrival
+            continue
+        if not is_plain(event):
+            rare[len(users)] = event
+        users.append(str(event["user_id"]))
+        items.append(str(event["item_id"]))
+        arrivals.append(arrival)
+        partition_ids.append(partition_id)
+
+    (user_ids, user_places), (item_ids, item_places) = _distinct(users), _distinct(items)
+    types, *numbers = zip(*signals, strict=True) if signals else [()] * 5
+    events = EventBatch._make(
+        [user_places, item_places, *(np.fromiter(column, float, len(types)) for column in numbers)]
+    )
+    counts = Counter(types)
+    trains = np.array(types, object) != "impression" if counts["impression"] else np.ones(len(types), bool)
+    return Batch(
+        events,
+        user_ids,
+        item_ids,
+        types,
+        counts,
+        trains,
+        arrivals,
+        np.array(partition_ids, np.int32),
+        rare,
+        commands,
+        letters,
+        retryable,
+        marks,
+        replayed_again,
+    )
+
+
+def _distinct(ids: list[str]) -> tuple[list[str], Indices]:
+    """The ids in the order of their first coming, and the place of each given one among them."""
+    places: dict[str, int] = {}
+    found = np.array([places.setdefault(each, len(places)) for each in ids], np.int32)
+    return list(places), found

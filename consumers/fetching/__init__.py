@@ -1,0 +1,1 @@
+"""Getting messages from Kafka, each batch starting exactly at the stored offsets."""

@@ -1,0 +1,1 @@
+"""Applying a decoded batch to the consumer's copy of the model."""

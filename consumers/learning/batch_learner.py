@@ -1,0 +1,207 @@
+"""Learning one batch on the working copy, and noting all that its commit must hold."""
+
+from collections import Counter, defaultdict
+from itertools import compress, repeat
+
+import numpy as np
+
+from consumers.decoding.batch import Batch
+from consumers.decoding.commands import Named
+from consumers.learning.catalog_editor import CatalogEditor
+from consumers.learning.identities import Identities, happened
+from stream_rec.config.settings import StoredSettings
+from stream_rec.contracts.events import Command
+from stream_rec.contracts.list_ids import read_list_id
+from stream_rec.model.batch import EventBatch, Mask, Outcome, Records, from_stored
+from stream_rec.model.model import Model
+from stream_rec.model.state.rows import LEAD_SECONDS, NONE, STORED_EVENT
+from stream_rec.store.commit.changes import Commit
+from stream_rec.store.commit.repeats import EventKey, first_arrivals, still_retryable
+from stream_rec.store.commit.stamps import Stamp
+from stream_rec.store.commit.working_copy import WorkingCopy
+from stream_rec.store.figures.ab_tests import KINDS
+from stream_rec.store.packing import NO_INDICES
+
+Tally = Counter[tuple[str, str]]
+"""Messages by type and outcome."""
+
+_LIST_LENGTH = 10
+
+
+def warm_up(settings: StoredSettings) -> None:
+    """Load or compile the kernels now, so that the first event does not wait for them."""
+    model = Model(settings, settings.rating_scale)
+    model.keep_journal()
+    model.describe_item(0, [1])
+    model.learn(EventBatch._make(np.zeros((len(EventBatch._fields), 1))))
+    model.load_users(np.zeros(1, np.int32), *model.user(0), np.ones(1, np.int32))
+    model.rebase(np.zeros(1, np.int32), model.items[:1].copy())
+
+
+def admit_names(working_copy: WorkingCopy, batch: Batch, named: Named) -> None:
+    # An impression alone does not make an item known.
+    trained = np.bincount(batch.events.items[batch.trains], minlength=len(batch.item_ids))
+    working_copy.admit([*named.items, *compress(batch.item_ids, trained.tolist())], named.tags)
+
+
+class BatchLearner:
+    """One try at learning a batch whose names are admitted. It changes the working copy, and nothing in Redis."""
+
+    def __init__(
+        self, working_copy: WorkingCopy, batch: Batch, named: Named, commit: Commit, learned_until: float
+    ) -> None:
+        self._working_copy = working_copy
+        self._model = working_copy.item_cache.model
+        self._batch = batch
+        self._commit = commit
+        self._catalog = CatalogEditor(working_copy.item_cache, commit, named.items)
+        self._identities = Identities(working_copy, commit.users, learned_until)
+        self._visitors = {
+            place: str(visitor)
+            for place, event in batch.rare.items()
+            if (visitor := event.get("anonymous_id")) is not None
+        }
+        """By place: the visitor whom the event signs in."""
+        working_copy.users.empty_if_full()
+        slots = working_copy.users.load([*batch.user_ids, *named.users, *self._visitors.values()])
+        commit.users.read.append(slots)
+        self._identities.load_owners(slots[: len(batch.user_ids)])
+        self._identities.attributes.load(working_copy.users.slots[user_id] for user_id in named.users)
+        self._users = slots[batch.events.users]
+        """Each event's owner, once its run is learned."""
+        self._partition_ids = batch.partition_ids.copy()
+        self._events = self._as_stored()
+        self._counted = np.ones(len(batch.types), bool)
+        self._touched = [NO_INDICES]
+
+    def learn(self, ranked: Mask) -> Tally:
+        """The events marked in `ranked` are ranked first, for the live hit rate."""
+        self._skip_repeats()
+        start = 0
+        for end, command, stamp in self._batch.commands:
+            self._learn_run(ranked, start, end)
+            self._apply(command, stamp)
+            start = end
+        self._learn_run(ranked, start, len(ranked))
+        self._note_users()
+        self._note_lists()
+        return self._note_counts()
+
+    def _as_stored(self) -> Records:
+        batch, given = self._batch, self._batch.events
+        rows = map(self._working_copy.item_cache.items.by_id.get, batch.item_ids, repeat(NONE))
+        events = np.empty(len(given.items), STORED_EVENT)
+        events["item"], events["count"] = np.fromiter(rows, np.int32, len(batch.item_ids))[given.items], 1
+        events["time"], events["lead"] = given.times, np.maximum(given.times - batch.arrivals, 0) / LEAD_SECONDS
+        events["rating"], events["weight"], events["hide_seconds"] = given.ratings, given.weights, given.hide_seconds
+        return events
+
+    def _apply(self, command: Command, stamp: Stamp) -> None:
+        if command["command"] == "put_item":
+            self._catalog.put(command["item"], stamp)
+        elif command["command"] == "put_user":
+            self._identities.put_attributes(command["user"], stamp)
+        elif command["command"] == "delete_item":
+            self._catalog.delete(str(command["id"]), stamp)
+        else:
+            self._identities.erase(self._working_copy.users.slots[str(command["id"])], stamp)
+
+    def _skip_repeats(self) -> None:
+        batch, marks, store = self._batch, self._commit.repeats, self._working_copy.store
+        letters = {place: event["dead_letter"] for place, event in batch.rare.items() if "dead_letter" in event}
+        retryable = still_retryable(store, list(letters.values()))
+        for place, letter in letters.items():
+            self._counted[place] = letter in retryable
+            retryable.discard(letter)
+            marks.retried.append(letter)
+
+        user_keys, window = (
+            self._working_copy.users.keys,
+            self._working_copy.item_cache.manifest.settings.event_id_seconds,
+        )
+        keys = {
+            place: EventKey.of(user_keys[self._users[place]], str(event_id), str(event["item_id"]), batch.types[place])
+            for place, event in batch.rare.items()
+            if (event_id := event.get("event_id")) is not None and self._counted[place]
+        }
+        seen = first_arrivals(store, keys.values())
+        for place, key in keys.items():
+            if key in seen and batch.arrivals[place] - seen[key] <= window:
+                self._counted[place] = False
+            else:
+                seen[key] = marks.event_ids[key] = batch.arrivals[place]
+
+    def _learn_run(self, ranked: Mask, start: int, end: int) -> None:
+        """Learn the events between two commands, in time order, which interleaves their partitions again."""
+        if start == end:
+            return
+        if self._visitors or self._working_copy.users.visitors or self._working_copy.users.erased_at:
+            self._sign_in(start, end)
+            self._find_owners(start, end)
+        places = start + np.flatnonzero(self._batch.trains[start:end] & self._counted[start:end])
+        places = places[np.argsort(self._events["time"][places], kind="stable")]
+        run, details = from_stored(self._users[places], self._events.take(places))
+        self._note_accuracy(run, self._model.learn(run, ranked[places], details))
+        self._identities.note_partitions(run.users, self._partition_ids[places])
+        self._touched.append(run.users)
+
+    def _sign_in(self, start: int, end: int) -> None:
+        """In the order of the messages, which settles ties between a sign-in and its visitor's events."""
+        cache, times = self._working_copy.users, self._events["time"]
+        for place, user in enumerate(self._users[start:end].tolist(), start):
+            if user in cache.visitors:
+                times[place] = self._identities.after_ties(user, float(times[place]), int(self._partition_ids[place]))
+            if place in self._visitors and self._counted[place]:
+                visitor, time = cache.slots[self._visitors[place]], float(times[place])
+                happened_at = min(time, self._batch.arrivals[place])
+                self._identities.sign_in(visitor, user, time, int(self._partition_ids[place]), happened_at)
+
+    def _find_owners(self, start: int, end: int) -> None:
+        cache, rare = self._working_copy.users, self._batch.rare
+        by_user: defaultdict[int, list[int]] = defaultdict(list)
+        for place, user in enumerate(self._users[start:end].tolist(), start):
+            if (user in cache.visitors or user in cache.erased_at) and self._counted[place]:
+                by_user[user].append(place)
+        for user, own in by_user.items():
+            places, events = np.array(own), self._events[own]
+            events["count"] = self._batch.trains[places]  # So that no impression is held for another owner.
+            undated = [place in rare and bool(rare[place].get("undated")) for place in own]
+            self._counted[places] = False
+            for owner, stop in self._identities.owners(user, events, np.where(undated, 0, happened(events))):
+                self._users[places[stop.places]], self._counted[places[stop.places]] = owner, True
+                if stop.came_by:
+                    self._partition_ids[places[stop.places]] = stop.came_by.partition_id
+
+    def _note_accuracy(self, run: EventBatch, outcome: Outcome) -> None:
+        rated = ~np.isnan(run.ratings)
+        errors = np.column_stack((outcome.predicted, outcome.baseline))[rated] - run.ratings[rated, None]
+        self._commit.figures.errors += errors.astype("<f4").tobytes()
+        ranks = np.column_stack((outcome.ranks, outcome.trending_ranks))[outcome.ranks > 0]
+        self._commit.figures.hits += (ranks <= _LIST_LENGTH).astype("<f4").tobytes()
+
+    def _note_users(self) -> None:
+        changes = self._commit.users
+        changed = np.unique(np.concatenate([*self._touched, np.fromiter(self._identities.changed, np.int32)]))
+        changes.removed = np.fromiter(self._identities.removed(), np.int32)
+        changes.changed = np.setdiff1d(changed, changes.removed) if len(changes.removed) else changed
+
+    def _note_lists(self) -> None:
+        keys, types = self._working_copy.item_cache.manifest.list_keys, self._batch.types
+        for place, event in self._batch.rare.items():
+            list_id = event.get("list_id") if types[place] in KINDS and self._counted[place] else None
+            if list_id and (served := read_list_id(keys, list_id)):
+                self._commit.figures.ab_tests.add(served, types[place])
+
+    def _note_counts(self) -> Tally:
+        batch, commit = self._batch, self._commit
+        skipped = Counter(batch.types[place] for place in np.flatnonzero(~self._counted))
+        tally = Tally({(name, "learned"): count for name, count in (batch.type_counts - skipped).items()})
+        tally.update({(name, "skipped"): count for name, count in skipped.items()})
+        tally.update({("replayed", "skipped"): batch.replayed_again, ("invalid", "rejected"): len(batch.letters)})
+        for (_, outcome), count in tally.items():
+            commit.figures.counts[outcome] += count
+        commit.repeats.replays, commit.repeats.retryable = batch.marks, batch.retryable
+        # The value stays out of Redis: it may name a user who is later erased.
+        shown = ("cause", "topic", "partition", "offset", "time")
+        commit.figures.rejects = [{name: getattr(letter, name) for name in shown} for letter in batch.letters]
+        return tally

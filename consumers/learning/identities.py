@@ -1,0 +1,196 @@
+"""Sign-ins and erasures: who owns each event, in whatever order the messages arrive.
+
+A visitor's events up to a sign-in belong to its user, and a user's events up to an erasure to no one. Events that come
+after such a message go straight to their owner. Those that came before it are moved when it arrives.
+"""
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from consumers.learning.attributes import AttributeEditor
+from stream_rec.contracts.event_order import TIE_SECONDS
+from stream_rec.contracts.events import UserUpdate
+from stream_rec.model.batch import Indices, Records
+from stream_rec.model.state.rows import LEAD_SECONDS, NONE
+from stream_rec.store.commit.changes import UserChanges
+from stream_rec.store.commit.stamps import Stamp
+from stream_rec.store.commit.working_copy import WorkingCopy
+from stream_rec.store.users.visitors import HELD_EVENTS, NOBODY, SignIn, Stop, Visitor, trace
+
+HOLD_SECONDS = 3_600.0
+"""How late a sign-in may reach the topic and still take its events back from a later one."""
+_CURRENT_SECONDS = 10.0
+_NO_PARTITION, _MANY_PARTITIONS = 0, -1
+
+
+def happened(events: Records) -> NDArray[np.float64]:
+    """The time by which an erasure judges an event: its own, or its arrival if that is earlier."""
+    return np.asarray(events["time"] - events["lead"] * LEAD_SECONDS)
+
+
+class Identities:
+    """For one try at one batch. Users are named by their slots, and events are records of `STORED_EVENT`."""
+
+    def __init__(self, working_copy: WorkingCopy, changes: UserChanges, learned_until: float) -> None:
+        """Every message that reached the topic before `learned_until` is known to be in Redis."""
+        self._cache = working_copy.users
+        self._model = working_copy.item_cache.model
+        self._changes = changes
+        self._is_current = learned_until > time.time() - _CURRENT_SECONDS
+        self.attributes = AttributeEditor(working_copy, changes)
+        self.changed: set[int] = set()
+        self._emptied: set[int] = set()
+
+    def load_owners(self, users: Indices) -> None:
+        """Read, in one go, the users to whom these visitors' events most likely go."""
+        if visitors := self._cache.visitors:
+            owners = {
+                visitors[user].sign_ins[-1].user for user in visitors.keys() & users.tolist() if visitors[user].sign_ins
+            }
+            self._changes.read.append(self._cache.load_keys(owners - {NOBODY}))
+
+    def after_ties(self, user: int, time: float, partition_id: int) -> float:
+        visitor = self._cache.visitors.get(user)
+        return visitor.after_ties(time, partition_id) if visitor else time
+
+    def sign_in(self, visitor: int, user: int, time: float, partition_id: int, happened_at: float) -> None:
+        if visitor == user:
+            return
+        self._hand_over(
+            visitor, SignIn(self.after_ties(visitor, time, partition_id), self._cache.keys[user], partition_id)
+        )
+        if self._model.users["tags"][visitor, 0] != NONE:
+            self.attributes.drop(visitor, lambda stamp: stamp.arrival <= time)
+            self._emptied.add(visitor)
+        if happened_at >= self._cache.erased_at.get(user, 0):
+            self._keep(user)  # Stores their id, which a visitor's late event cannot give.
+
+    def erase(self, user: int, stamp: Stamp) -> None:
+        erased_at = self._cache.erased_at
+        erased_at[user] = max(stamp.arrival, erased_at.get(user, 0))
+        self._changes.erased.add(user)
+        self._hand_over(user, SignIn(self.after_ties(user, *stamp), NOBODY, stamp.partition_id))
+        # What is left is dated after the erasure. But if it came on the same partition, it came before.
+        events = self._model.events_of(user)
+        in_order = self._model.users["source"][user] in (_NO_PARTITION, stamp.partition_id)
+        self._replace(user, events[:0] if in_order else events[happened(events) >= stamp.arrival + TIE_SECONDS])
+        self.attributes.drop(user, stamp.follows)
+
+    def put_attributes(self, update: UserUpdate, stamp: Stamp) -> None:
+        user = self._cache.slots[str(update["user_id"])]
+        stamp = stamp._replace(arrival=self.after_ties(user, *stamp))
+        sign_ins = self._cache.visitors.get(user, Visitor()).sign_ins
+        if stamp.arrival >= self._cache.erased_at.get(user, 0) and not (
+            sign_ins and stamp.arrival <= sign_ins[-1].time
+        ):
+            self.attributes.put(user, update["attributes"], stamp)
+            self._keep(user)
+
+    def owners(self, user: int, events: Records, happened_at: NDArray[np.float64]) -> Iterator[tuple[int, Stop]]:
+        """Send on events that name this user, and yield each owner's. Erased events have none."""
+        for holder, stop in self._trace(user, events):
+            if stop.leaves_by:
+                self._hold(holder, events[stop.places], stop.leaves_by)
+            elif len(places := stop.places[happened_at[stop.places] >= self._cache.erased_at.get(holder, 0)]):
+                yield holder, stop._replace(places=places)
+
+    def note_partitions(self, users: Indices, partition_ids: Indices) -> None:
+        known = self._model.users["source"]
+        first = known[users] == _NO_PARTITION
+        known[users[first]] = partition_ids[first]
+        known[users[known[users] != partition_ids]] = _MANY_PARTITIONS
+
+    def removed(self) -> set[int]:
+        """The users of whom nothing is left."""
+        rows = self._model.users
+        return {user for user in self._emptied if not rows["events"][user] and rows["tags"][user, 0] == NONE}
+
+    def _hand_over(self, user: int, sign_in: SignIn) -> None:
+        visitor = self._cache.visitors.setdefault(user, Visitor())
+        since, replaced = visitor.add(sign_in)
+        self._changes.visitors.add(user)
+        if replaced and replaced.user != sign_in.user:
+            claimed = visitor.held[(visitor.held["time"] > since) & (visitor.held["time"] <= sign_in.time)]
+            self._take_back(replaced, claimed)
+            self._give(sign_in, claimed)
+        if self._model.users["events"][user]:
+            events = self._model.events_of(user)
+            if (before := events["time"] <= sign_in.time).any():
+                self._replace(user, events[~before])
+                self._hold(user, events[before], sign_in)
+                self._give(sign_in, events[before])
+
+    def _give(self, sign_in: SignIn, events: Records) -> None:
+        if sign_in.user == NOBODY or not len(events):
+            return
+        for owner, stop in self.owners(self._slot(sign_in.user), events, happened(events)):
+            self._model.absorb(owner, events[stop.places])
+            self.note_partitions(np.array([owner]), np.array([(stop.came_by or sign_in).partition_id]))
+            self.changed.add(owner)
+
+    def _take_back(self, sign_in: SignIn, events: Records) -> None:
+        if sign_in.user == NOBODY or not len(events):
+            return
+        for holder, stop in self._trace(self._slot(sign_in.user), events):
+            if stop.leaves_by:
+                visitor = self._cache.visitors[holder]
+                visitor.held = _without(visitor.held, events[stop.places], exact=True)
+                self._changes.visitors.add(holder)
+            elif self._model.users["events"][holder]:
+                reached = events[stop.places]
+                reached = reached[happened(reached) >= self._cache.erased_at.get(holder, 0)]
+                self._model.replace_events(holder, _without(self._model.events_of(holder), reached, exact=False))
+                self.changed.add(holder)
+
+    def _hold(self, user: int, events: Records, sign_in: SignIn) -> None:
+        """Erased events are held only while consumers are behind, and so may yet find an earlier sign-in."""
+        if sign_in.user == NOBODY and self._is_current:
+            return
+        visitor = self._cache.visitors[user]
+        visitor.held = np.concatenate([visitor.held, events[events["count"] > 0]])[-HELD_EVENTS:]
+        until = time.time() + (0 if sign_in.user == NOBODY else HOLD_SECONDS)
+        self._changes.held_until[user] = max(until, self._changes.held_until.get(user, 0))
+        self._changes.visitors.add(user)
+
+    def _replace(self, user: int, events: Records) -> None:
+        self._model.replace_events(user, events)
+        if not len(events):
+            self._model.users["source"][user] = _NO_PARTITION
+        self.changed.add(user)
+        self._emptied.add(user)
+
+    def _keep(self, user: int) -> None:
+        self.changed.add(user)
+        self._emptied.discard(user)
+
+    def _trace(self, user: int, events: Records) -> Iterator[tuple[int, Stop]]:
+        start = Stop(self._cache.keys[user], np.arange(len(events)), None, None)
+        for stop in trace(lambda key: self._cache.visitors.get(self._slot(key)), events["time"], start):
+            yield self._slot(stop.user), stop
+
+    def _slot(self, key: bytes) -> int:
+        slots = self._cache.load_keys([key])
+        self._changes.read.append(slots)
+        return int(slots[0])
+
+
+def _without(events: Records, gone: Records, exact: bool) -> Records:
+    """Unless `exact`, an event that is not found is taken from a record that sums up several on its item."""
+    events, unfound = events.copy(), Counter[int]()
+    for event in gone:
+        same = (
+            (events["item"] == event["item"]) & (events["time"] == event["time"]) & (events["count"] >= event["count"])
+        )
+        if same.any():
+            alike = same & (events["weight"] == event["weight"])
+            events["count"][np.argmax(alike if alike.any() else same)] -= event["count"]
+        elif not exact:
+            unfound[event["item"]] += int(event["count"])
+    for item, count in unfound.items():
+        for place in np.flatnonzero((events["item"] == item) & (events["count"] > 1))[:1]:
+            events["count"][place] -= min(count, events["count"][place])
+    return events[events["count"] > 0]

@@ -1,0 +1,1 @@
+"""What a consumer does between batches: dropping what has expired."""

@@ -1,0 +1,108 @@
+"""What queries return. The client shares these types, so this module imports no numerical library."""
+
+from typing import NotRequired
+
+from typing_extensions import TypedDict
+
+from stream_rec.config.serving import Strategy
+
+
+class Item(TypedDict):
+    """`title` and `categories` are there when the catalogue has them."""
+
+    item_id: str
+    title: NotRequired[str]
+    categories: NotRequired[list[str]]
+
+
+class Reason(Item):
+    """An item of the user's history, and how much of the score it gave."""
+
+    contribution: float
+
+
+class ScoredItem(Item):
+    """`exploring` marks a new item that is being tried out, and a false `known_item` an unknown candidate."""
+
+    score: float
+    because: NotRequired[list[Reason]]
+    exploring: NotRequired[bool]
+    known_item: NotRequired[bool]
+
+
+class Page(TypedDict):
+    """Best first. `next_cursor` is null once the list has ended."""
+
+    items: list[ScoredItem]
+    next_cursor: str | None
+
+
+class Recommendations(Page):
+    """Events that echo `list_id` count towards `variant`. Both are null for a list that is outside the A/B test."""
+
+    known_user: bool
+    strategy: Strategy
+    variant: str | None
+    list_id: str | None
+
+
+class SimilarItems(Page):
+    known_item: bool
+
+
+class SimilarUser(TypedDict):
+    user_id: str
+    score: float
+
+
+class SimilarUsers(TypedDict):
+    users: list[SimilarUser]
+    known_user: bool
+
+
+class Prediction(TypedDict):
+    rating: float
+    known_user: bool
+    known_item: bool
+
+
+class Predictions(TypedDict):
+    """In the order of the pairs."""
+
+    predictions: list[Prediction]
+
+
+class HistoryEntry(Item):
+    """`hide_seconds` runs from `timestamp`, and is null for an item that is hidden for good."""
+
+    rating: float | None
+    weight: float
+    timestamp: float
+    hide_seconds: float | None
+    events: int
+
+
+class UserRecord(TypedDict):
+    """All that is held on a user. `history` is newest first, and `learned` is the model's row."""
+
+    user_id: str
+    known_user: bool
+    events: int
+    attributes: dict[str, str | int | bool]
+    history: list[HistoryEntry]
+    learned: dict[str, object]
+
+
+class ItemRecord(Item):
+    """`expires_at` is in epoch seconds."""
+
+    known_item: bool
+    available: bool
+    expires_at: float | None
+
+
+class Receipt(TypedDict):
+    """`stored` says that the write is already in Redis, and not only on the topic."""
+
+    accepted: int
+    stored: bool

@@ -1,0 +1,25 @@
+"""Checking a batch of events by a model's rules."""
+
+import time
+from collections.abc import Sequence
+
+from stream_rec.contracts.event_rules import EventRules, Signal
+from stream_rec.contracts.events import Interaction
+from stream_rec.errors import Rejected
+
+
+class BadEntry(Rejected):
+    """`place` is the entry's path in the request."""
+
+    def __init__(self, cause: object, *place: str | int) -> None:
+        super().__init__(str(cause))
+        self.place = place
+
+
+def interpret_all(rules: EventRules, events: Sequence[Interaction], *field: str) -> list[Signal]:
+    now, signals = time.time(), list[Signal]()
+    try:
+        signals.extend(rules.interpret(event, now) for event in events)
+    except Rejected as error:
+        raise BadEntry(error, *field, len(signals)) from None
+    return signals

@@ -1,0 +1,137 @@
+"""What an event means to the model: its rating, weight and time, and how long it hides its item."""
+
+import math
+import re
+from functools import cached_property
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic_settings import NoDecode
+
+from stream_rec.contracts import limits
+from stream_rec.contracts.events import Interaction, Name, Weight
+from stream_rec.contracts.times import epoch_seconds
+from stream_rec.errors import Rejected
+
+DEFAULT_WEIGHTS = {
+    "rating": 1.0,
+    "purchase": 1.0,
+    "favorite": 0.8,
+    "add_to_cart": 0.7,
+    "long_view": 0.5,
+    "view": 0.3,
+    "click": 0.3,
+    "dislike": -0.8,
+    "impression": 0.0,
+}
+SYNONYMS = {
+    "rating": ("rate",),
+    "purchase": ("buy", "order", "transaction"),
+    "favorite": ("favourite", "like", "bookmark", "fav"),
+    "add_to_cart": ("cart",),
+    "view": ("pv", "page_view"),
+}
+LONG_VIEW_SECONDS = 30
+
+
+class EventType(NamedTuple):
+    name: str
+    """The canonical name, which comes from the settings and never from an event's text."""
+    weight: float
+    hide_seconds: float
+
+
+Signal = tuple[str, float, float, float, float]
+"""Type name, rating (NaN for none), weight, epoch seconds, and seconds for which the item is hidden."""
+
+
+def _spelling(name: str) -> str:
+    """`Add to cart`, `add_to_cart` and `AddToCart` are one type."""
+    return re.sub(r"[\s_-]", "", name.casefold())
+
+
+def _by_spelling(given: dict[str, float]) -> dict[str, float]:
+    """What is given for views holds for long ones too, unless those are named."""
+    values = {_spelling(name): value for name, value in given.items()}
+    return {"longview": values["view"]} | values if "view" in values else values
+
+
+class EventRules(BaseModel):
+    """The settings that give events their meaning. They are stored with the model."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    rating_scale: Annotated[tuple[float, float], NoDecode] = Field(
+        (0.5, 5.0), description="Lowest and highest rating, as LOW:HIGH. A rating outside is rejected."
+    )
+    weights: dict[Name, Weight] = Field({}, description="Event types to add, or new weights for known ones.")
+    hide_seconds: dict[Name, Annotated[float, Field(ge=0, le=1e10)]] = Field(
+        {}, description="By type, how long an event keeps its item out of that user's lists. Otherwise for good."
+    )
+
+    @field_validator("rating_scale", mode="before")
+    @classmethod
+    def _split_scale(cls, scale: Any) -> Any:
+        ends = re.split("[:,]", scale.strip("[]")) if isinstance(scale, str) else scale
+        if isinstance(ends, list) and len(ends) != 2:
+            raise ValueError("must be LOW:HIGH, such as 1:5")
+        return ends
+
+    @field_validator("rating_scale")
+    @classmethod
+    def _check_scale(cls, scale: tuple[float, float]) -> tuple[float, float]:
+        if not -limits.RATING <= scale[0] < scale[1] <= limits.RATING:
+            raise ValueError(f"must be LOW:HIGH, with LOW under HIGH and both within ±{limits.RATING:,.0f}")
+        return scale
+
+    @cached_property
+    def _types(self) -> dict[str, EventType]:
+        """Every known type, by its spelling."""
+        names = {_spelling(name): name for name in DEFAULT_WEIGHTS}
+        names |= {_spelling(synonym): name for name, synonyms in SYNONYMS.items() for synonym in synonyms}
+        weights = {_spelling(name): weight for name, weight in DEFAULT_WEIGHTS.items()} | _by_spelling(self.weights)
+        names = {_spelling(name): name.casefold() for name in self.weights} | names
+        hidden = _by_spelling(self.hide_seconds)
+        if unknown := hidden.keys() - names.keys():
+            raise ValueError(f"hide_seconds names an unknown type: {', '.join(sorted(unknown))}")
+        types = {}
+        for spelling, name in names.items():
+            canonical = _spelling(name)
+            weight = weights.get(spelling, weights[canonical])
+            types[spelling] = EventType(name, weight, hidden.get(spelling, hidden.get(canonical, math.inf)))
+        # Canonical names are keys too, so that the usual event needs no respelling.
+        return types | {name: types[_spelling(name)] for name in DEFAULT_WEIGHTS}
+
+    def model_post_init(self, _context: Any) -> None:
+        self.event_type("rating")  # Builds the table now, so that a bad one fails validation.
+
+    def event_type(self, name: str) -> EventType:
+        """Look a type up by any spelling or synonym, or raise `Rejected`."""
+        found = self._types.get(name) or self._types.get(_spelling(name))
+        if found is None:
+            raise Rejected(f"type: {name[:40]!r} is unknown; give it a weight in the `weights` setting")
+        return found
+
+    def interpret(self, event: Interaction, arrival: float) -> Signal:
+        """The meaning of an event that arrived at `arrival` (epoch seconds), or `Rejected` with the cause."""
+        rating = event.get("rating")
+        given_type = event.get("type")
+        name, weight, hide_seconds = self.event_type(given_type or "rating")
+        if rating is None:
+            if name == "rating":
+                raise Rejected("rating: required for this type" if given_type else "a type or a rating is required")
+            rating = math.nan
+        else:
+            low, high = self.rating_scale
+            if not low <= rating <= high:
+                raise Rejected(f"rating: {rating:g} is outside the scale {low:g}:{high:g} (setting `rating_scale`)")
+        if name == "view" and (event.get("dwell_seconds") or 0) > LONG_VIEW_SECONDS:
+            _, weight, hide_seconds = self._types["long_view"]
+        own_weight = event.get("weight")
+        stamp = event.get("timestamp")
+        time = arrival if stamp is None else epoch_seconds(stamp)
+        if time > arrival + limits.FUTURE_SECONDS:
+            time = arrival
+        elif time < 0:
+            raise Rejected("timestamp: must be in 1970 or later")
+        return name, rating, weight if own_weight is None else own_weight, time, hide_seconds

@@ -1,0 +1,195 @@
+"""What travels on the topic: events, and the commands that change the catalogue or erase a user.
+
+The contracts are typed dicts because pydantic validates those about twice as fast as models.
+"""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal, NotRequired, final
+
+from pydantic import (
+    Field,
+    GetPydanticSchema,
+    StringConstraints,
+    TypeAdapter,
+    ValidationError,
+    WithJsonSchema,
+    with_config,
+)
+from pydantic_core import CoreSchema, core_schema
+from typing_extensions import TypedDict
+
+from stream_rec.contracts import limits
+from stream_rec.contracts.times import EXPIRY_MILLISECONDS_FROM, read_time, unmistakable
+from stream_rec.errors import Rejected, describe
+
+
+def _union(expected: str, *choices: CoreSchema) -> CoreSchema:
+    """A union that fails with one plain message, not with one for each choice."""
+    failure: dict[str, Any] = {"custom_error_type": "invalid", "custom_error_message": f"must be {expected}"}
+    if len(choices) == 1:
+        return core_schema.custom_error_schema(choices[0], **failure)
+    return core_schema.union_schema(list(choices), mode="left_to_right", **failure)
+
+
+def _one_of(expected: str, *choices: CoreSchema) -> GetPydanticSchema:
+    return GetPydanticSchema(lambda _type, _handler: _union(expected, *choices))
+
+
+def _number(low: float, high: float) -> tuple[CoreSchema, CoreSchema]:
+    """A number, or text that spells one. Pydantic's lax mode alone would take `true` for 1."""
+    spelled = core_schema.float_schema(ge=low, le=high, allow_inf_nan=False)
+    return {**spelled, "strict": True}, core_schema.chain_schema([core_schema.str_schema(strict=True), spelled])
+
+
+def _between(low: float, high: float) -> GetPydanticSchema:
+    return _one_of(f"a number from {low:,.0f} to {high:,.0f}", *_number(low, high))
+
+
+Id = Annotated[
+    str | int,
+    _one_of(
+        f"a whole number, or text of 1 to {limits.ID_CHARACTERS} characters",
+        core_schema.str_schema(strict=True, min_length=1, max_length=limits.ID_CHARACTERS),
+        core_schema.int_schema(strict=True, gt=-(2**128), lt=2**128),
+    ),
+]
+"""Ids are text: `str` of the value is the id, so 196 and "196" are one."""
+
+
+def _time(*choices: CoreSchema) -> GetPydanticSchema:
+    """The last choice gives None for an ambiguous date, since a union would hide any message of its own."""
+    known = _union("a time, such as ISO 8601 or epoch seconds or milliseconds", *choices)
+    unambiguous = core_schema.custom_error_schema(
+        core_schema.is_instance_schema((float, datetime)),
+        custom_error_type="invalid",
+        custom_error_message="the day and the month are ambiguous; write the year first, as in 2021-01-29",
+    )
+    return GetPydanticSchema(lambda _type, _handler: core_schema.chain_schema([known, unambiguous]))
+
+
+def _any_time(value: object) -> float | datetime | None:
+    seconds = read_time(value)
+    return None if seconds is None else unmistakable(seconds)
+
+
+def _any_expiry(value: object) -> float | datetime | None:
+    seconds = read_time(value, EXPIRY_MILLISECONDS_FROM)
+    return None if seconds is None else unmistakable(max(seconds, 0.0))
+
+
+def _text(pattern: str, meaning: CoreSchema) -> CoreSchema:
+    return core_schema.chain_schema([core_schema.str_schema(strict=True, pattern=pattern), meaning])
+
+
+_TIME_IN_JSON = WithJsonSchema({"anyOf": [{"type": "number", "minimum": 0}, {"type": "string"}]})
+Time = Annotated[
+    float | datetime,
+    _time(
+        # The usual forms never leave pydantic's compiled code. The gaps hold 20210129 and 20210129190100.
+        core_schema.float_schema(strict=True, ge=2.1e7, lt=1.9e13),
+        _text(r"^[0-9]{4}-", core_schema.datetime_schema()),
+        _text(r"^[0-9]{9,13}(\.[0-9]+)?$", core_schema.float_schema()),
+        core_schema.float_schema(strict=True, ge=0, lt=1.9e7),
+        core_schema.float_schema(strict=True, ge=2.1e13, lt=1e20),
+        core_schema.no_info_plain_validator_function(_any_time),
+    ),
+    _TIME_IN_JSON,
+]
+"""Anything that a log's time column may hold. `epoch_seconds` gives the validated value's meaning."""
+Expiry = Annotated[float | datetime, _time(core_schema.no_info_plain_validator_function(_any_expiry)), _TIME_IN_JSON]
+Name = Annotated[str, StringConstraints(min_length=1, max_length=limits.ID_CHARACTERS)]
+Weight = Annotated[float, _between(-limits.WEIGHT, limits.WEIGHT)]
+
+
+@with_config(extra="ignore")
+class Interaction(TypedDict):
+    """What someone did with an item."""
+
+    item_id: Id
+    type: NotRequired[Name | None]
+    rating: NotRequired[Annotated[float, _between(-limits.RATING, limits.RATING)] | None]
+    weight: NotRequired[Weight | None]
+    dwell_seconds: NotRequired[Annotated[float, _between(0, 1e12)] | None]
+    timestamp: NotRequired[Time | None]
+
+
+class Event(Interaction):
+    """A rating or an implicit event. Unknown fields are ignored."""
+
+    user_id: Id
+    event_id: NotRequired[Id | None]
+    list_id: NotRequired[Name | None]
+    anonymous_id: NotRequired[Id | None]
+
+
+@final
+class TopicEvent(Event):
+    """An event as consumers read it, with what our own commands add so that it is learned once."""
+
+    replay: NotRequired[tuple[Name, Annotated[int, Field(ge=0, lt=2**62)]]]
+    """Its log's digest, and its place in that log."""
+    undated: NotRequired[bool]
+    """Its row had no time, so `timestamp` only keeps the log's order. It counts as older than any erasure."""
+    dead_letter: NotRequired[Name]
+    """The id of the dead letter that this event sends again."""
+
+
+@with_config(extra="forbid")
+class ItemUpdate(TypedDict):
+    """Changes only the fields that it names. An unknown one is refused, or `in_stock` would leave an item listed."""
+
+    item_id: Id
+    title: NotRequired[Annotated[str, StringConstraints(max_length=limits.TITLE_CHARACTERS)] | None]
+    categories: NotRequired[Annotated[list[Name], Field(max_length=limits.TAGS)]]
+    available: NotRequired[bool]
+    expires_at: NotRequired[Expiry | None]
+
+
+@with_config(extra="forbid")
+class UserUpdate(TypedDict):
+    """Changes only the attributes that it names. Null removes one."""
+
+    user_id: Id
+    attributes: Annotated[dict[Name, Id | bool | None], Field(max_length=limits.TAGS)]
+
+
+@final
+class PutItem(TypedDict):
+    command: Literal["put_item"]
+    item: ItemUpdate
+
+
+@final
+class PutUser(TypedDict):
+    command: Literal["put_user"]
+    user: UserUpdate
+
+
+@final
+class Delete(TypedDict):
+    command: Literal["delete_user", "delete_item"]
+    id: Id
+
+
+Command = PutItem | PutUser | Delete
+"""No command is also a valid event, so no field that a user adds to an event can turn it into one."""
+
+EVENT = TypeAdapter(TopicEvent)
+COMMAND: TypeAdapter[Command] = TypeAdapter(Annotated[Command, Field(discriminator="command")])
+
+
+def decode(message: bytes | None) -> TopicEvent | Command:
+    """Read one Kafka message, or raise `Rejected` with the cause."""
+    if not message:
+        raise Rejected("the message is empty")
+    if len(message) > limits.MESSAGE_BYTES:
+        raise Rejected(f"the message has {len(message):,} bytes, and the limit is {limits.MESSAGE_BYTES:,}")
+    try:
+        event: TopicEvent = EVENT.validator.validate_json(message)
+    except ValidationError as as_event:
+        try:
+            return COMMAND.validate_json(message)
+        except ValidationError as as_command:
+            names_a_command = bool(as_command.errors()[0]["loc"])
+            raise Rejected(describe(as_command if names_a_command else as_event)) from None
+    return event

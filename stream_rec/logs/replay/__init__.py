@@ -1,0 +1,1 @@
+"""Sending a log or a catalogue file to the topic."""

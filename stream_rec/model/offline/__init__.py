@@ -1,0 +1,1 @@
+"""Training on a whole log at once."""

@@ -1,0 +1,103 @@
+"""For each item, a small table of the items that users went on to, with counts that fade."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_rec.model.batch import Floats, Indices
+from stream_rec.model.simd.compiling import inline
+from stream_rec.model.simd.lanes import WIDTH, greater, lesser, load, matching, root, smallest, spread, store, total
+from stream_rec.model.state.journal import Journal, touch
+from stream_rec.model.state.rows import NONE, SUCCESSORS, ItemArrays, Record
+
+MEMORY = 300.0
+"""A count fades to 1/e over this many departures from its item."""
+VOTERS = 6
+"""How many of a user's last items vote for their successors."""
+VOTE_TABLE_SIZE = VOTERS * SUCCESSORS
+_PRIOR_COUNT = 5
+"""Departures added to each table's, so that a table of one transition is not sure of it."""
+_CHANCE = 0.5
+"""Taken off each count's root, since a transition seen once may be chance."""
+_STEP_BACK = 0.8
+"""What each of a user's last items counts for, beside the one after it."""
+_NEAR = 2
+_PLACES = np.arange(SUCCESSORS, dtype=np.float32)
+
+
+class VoteTable(NamedTuple):
+    """The tables of a user's last items, end to end."""
+
+    items: Indices
+    votes: Floats
+
+
+def new_vote_table() -> VoteTable:
+    return VoteTable(np.full(VOTE_TABLE_SIZE, NONE, np.int32), np.zeros(VOTE_TABLE_SIZE, np.float32))
+
+
+@inline
+def cast_votes(user: Record, items: ItemArrays, voters: int, vote_table: VoteTable) -> None:
+    """A vote is the root of a transition's share, so that several voters who agree beat one who is sure."""
+    for voter in range(voters):
+        source = items.head[max(user.recent[voter], 0)]
+        departures = min(source.departures, MEMORY) + _PRIOR_COUNT
+        weight = user.recent_weights[voter] / (1 + voter) / np.sqrt(departures)
+        for at in range(0, SUCCESSORS, WIDTH):
+            roots = greater(root(load(source.successor_counts, at)) - _CHANCE, 0)
+            store(vote_table.votes, voter * SUCCESSORS + at, weight * roots)
+            store(vote_table.items, voter * SUCCESSORS + at, load(source.successors, at))
+
+
+@inline
+def votes_for(vote_table: VoteTable, voters: int, item: int) -> float:
+    votes = spread(-0.0)  # Adding to this zero costs nothing.
+    for first in range(0, SUCCESSORS, WIDTH):
+        column = spread(-0.0)
+        for at in range(first, voters * SUCCESSORS, SUCCESSORS):
+            column += matching(vote_table.items, at, item, load(vote_table.votes, at))
+        votes += column
+    return float(total(votes))
+
+
+@inline
+def strike_out(vote_table: VoteTable, item: int) -> None:
+    for at in range(0, VOTE_TABLE_SIZE, WIDTH):
+        votes = load(vote_table.votes, at)
+        store(vote_table.votes, at, votes - matching(vote_table.items, at, item, votes))
+
+
+@inline
+def _count(source: Record, item: int, amount: float) -> None:
+    """An item that is not in the table takes the place of the weakest."""
+    source.departures += amount
+    found, weakest = spread(0), spread(1e30)
+    for at in range(0, SUCCESSORS, WIDTH):
+        added = matching(source.successors, at, item, amount)
+        counts = greater(load(source.successor_counts, at) * (1 - amount / MEMORY) + added, 1e-9)
+        store(source.successor_counts, at, counts)
+        found += added
+        weakest = lesser(weakest, counts)
+    if total(found) == 0:
+        least, places = smallest(weakest), spread(SUCCESSORS - 1)
+        for at in range(0, SUCCESSORS, WIDTH):
+            places = lesser(places, load(_PLACES, at) + (load(source.successor_counts, at) - least) * 1e25)
+        place = int(smallest(places))
+        source.successors[place], source.successor_counts[place] = item, amount
+
+
+@inline
+def learn_transitions(user: Record, items: ItemArrays, journal: Journal, item: int, amount: float) -> None:
+    """Count `item` as a successor of the user's last two items.
+
+    A table that still has room takes weaker evidence too: items met further on, and items met before its own.
+    """
+    for place in range(VOTERS):
+        source = user.recent[place]
+        if user.recent_weights[place] > 0 and source != item:
+            if place < _NEAR or items.head[source].departures < SUCCESSORS:
+                touch(journal, source)
+                _count(items.head[source], item, amount)
+            if items.head[item].departures < SUCCESSORS:
+                _count(items.head[item], source, amount)
+        amount *= _STEP_BACK

@@ -1,0 +1,1 @@
+"""The SVD++ half of the model, which predicts ratings."""

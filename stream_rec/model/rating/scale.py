@@ -1,0 +1,53 @@
+"""What the ratings seen so far say of their scale."""
+
+import math
+
+from stream_rec.model.simd.compiling import inline
+from stream_rec.model.simd.vectors import clip
+from stream_rec.model.state.rows import Record
+
+LOW, LUKEWARM, LIKED = range(3)
+_FEW_RATINGS = 50
+
+
+@inline
+def mean_and_spread(shared: Record, tuning: Record) -> tuple[float, float]:
+    if shared.ratings == 0:
+        return (tuning.low + tuning.high) / 2, (tuning.high - tuning.low) / 4
+    mean = shared.rating_sum / shared.ratings
+    return mean, math.sqrt(max(shared.rating_squares / shared.ratings - mean * mean, 1e-14 * mean * mean, 1e-30))
+
+
+@inline
+def standardise(shared: Record, tuning: Record, rating: float) -> float:
+    mean, spread = mean_and_spread(shared, tuning)
+    return clip((rating - mean) / spread, -8.0, 8.0)
+
+
+@inline
+def on_scale(shared: Record, tuning: Record, standard: float) -> float:
+    mean, spread = mean_and_spread(shared, tuning)
+    return clip(mean + spread * standard, tuning.low, tuning.high)
+
+
+@inline
+def count_rating(shared: Record, rating: float) -> None:
+    shared.lowest = min(shared.lowest, rating) if shared.ratings else rating
+    shared.highest = max(shared.highest, rating) if shared.ratings else rating
+    shared.ratings += 1
+    shared.rating_sum += rating
+    shared.rating_squares += 1.0 * rating * rating  # In float64: Numba's `float` leaves a float32 as it is.
+
+
+@inline
+def verdict(shared: Record, tuning: Record, rating: float) -> int:
+    """LOW in the bottom fifth of the range in use, LUKEWARM in the next fifth, and LIKED above."""
+    mean, spread = mean_and_spread(shared, tuning)
+    low, high = max(shared.lowest, mean - 3 * spread), min(shared.highest, mean + 3 * spread)
+    position = (rating - tuning.low) / (tuning.high - tuning.low)
+    if high > low:
+        seen = (rating - low) / (high - low)
+        position = seen if shared.ratings >= _FEW_RATINGS else max(seen, position)
+    elif shared.ratings >= _FEW_RATINGS:
+        position = 1.0  # A log whose ratings are all alike is a log of likes.
+    return LOW if position < 0.2 else LUKEWARM if position < 0.4 else LIKED

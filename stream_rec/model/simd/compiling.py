@@ -1,0 +1,33 @@
+"""How the model's code is compiled: `kernel` for what Python calls, and `step` for what kernels call.
+
+Neither may allocate. That spares them reference counting, which would cost more than their arithmetic.
+"""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# NaN and infinity carry meaning here, so the fast-math flags that assume them away stay off.
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
+_SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))))
+
+
+def inline(function: Function) -> Function:
+    """Compile into each caller. Calling a step from Python is not possible."""
+    options: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, **_OPTIONS}
+    return cast(Function, numba.njit(**options)(function))
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, cache on disk, and run without the GIL."""
+    # Numba's cache watches only the kernel's own file, and would miss an edit to a step in another.
+    function.__qualname__ += "_" + _SOURCES.hexdigest()[:12]
+    try:
+        return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+    except RuntimeError:  # Neither the package's folder nor the user's cache folder can be written.
+        return cast(Function, numba.njit(nogil=True, **_OPTIONS)(function))

@@ -1,0 +1,85 @@
+"""The state of a user, an item and the whole model before any event."""
+
+from typing import Any
+
+import numpy as np
+
+from stream_rec.config.model import ModelSettings
+from stream_rec.model.batch import Floats, Records
+from stream_rec.model.simd.compiling import inline, kernel
+from stream_rec.model.simd.lanes import WIDTH
+from stream_rec.model.state.rows import CORRECTOR_INPUTS, NONE, SHARED, as_bytes
+
+USER_FACTOR_VARIANCE = 0.3
+PLAIN_VARIANCE = 0.2
+CONTRAST_VARIANCE = 0.1
+LEAST_LUKEWARM = -0.5
+"""The interest that a lukewarm rating shows starts here, and counts only once evidence has raised it past 0."""
+FIRST_SQUARES = 1.0
+"""Where Adagrad's sums of squared gradients start."""
+_FACTOR_SPREAD = {"kalman": 0.04, "sgd": 0.1}
+_RANKING_SPREAD = 0.05
+
+
+@inline
+def scramble(number: int) -> int:
+    """A hash of 31 bits."""
+    number = (number ^ (number >> 31)) * 0x2545F4914F6CDD1D
+    number = (number ^ (number >> 29)) * 0x5851F42D4C957F2D
+    return (number >> 32) & 0x7FFFFFFF
+
+
+@kernel
+def _scatter(vectors: Floats, first: int, length: int, deviation: float, seed: int) -> None:
+    """Random values that depend on the row's index alone, so that every process starts an item alike."""
+    for row in range(first, len(vectors)):
+        for column in range(length):
+            vectors[row, column] = (scramble((row << 12) + (column << 2) + seed) / 2**30 - 1) * 3**0.5 * deviation
+
+
+def _blank(kind: np.dtype[Any], settings: ModelSettings) -> Records:
+    row = np.zeros(1, kind)
+    row["tags"] = NONE
+    row["bias_variance"] = settings.bias_variance
+    row["plain_variance"] = PLAIN_VARIANCE
+    return row
+
+
+def blank_user(kind: np.dtype[Any], settings: ModelSettings) -> Records:
+    row = _blank(kind, settings)
+    row["factor_variance"] = USER_FACTOR_VARIANCE
+    row["bias_variance"] /= 2  # Users differ less than items do.
+    row["contrast_variance"] = CONTRAST_VARIANCE
+    row["recent"] = row["lukewarm_item"] = NONE
+    row["taste_squares"] = FIRST_SQUARES
+    return row
+
+
+def blank_item(kind: np.dtype[Any], settings: ModelSettings) -> Records:
+    row = _blank(kind, settings)
+    row["variances"] = settings.factor_variance
+    row["successors"] = NONE
+    row["target_squares"] = row["context_squares"] = FIRST_SQUARES
+    return row
+
+
+def start_items(rows: Records, first: int, settings: ModelSettings) -> None:
+    """Put the rows from `first` on in their initial state."""
+    as_bytes(rows)[first:] = as_bytes(blank_item(rows.dtype, settings))
+    _scatter(rows["factors"], first, settings.factors, _FACTOR_SPREAD[settings.step], 1)
+    _scatter(rows["target"], first, settings.ranking_factors, _RANKING_SPREAD, 2)
+    # Starting alike, the two vectors make items that are met together similar from the first events.
+    rows["context"][first:] = rows["target"][first:]
+
+
+def blank_shared() -> Records:
+    shared = np.zeros(1, SHARED)
+    shared["mix"] = 1 / WIDTH
+    shared["blend"] = (1.0, 1.0, 0.3, 1.0)
+    # Hidden units start in pairs that cancel, so the corrector says nothing until it has learned something.
+    _scatter(shared["hidden_weights"], 0, CORRECTOR_INPUTS * WIDTH, 0.15, 3)
+    shared["hidden_weights"][:, 1::2] = shared["hidden_weights"][:, ::2]
+    shared["output_weights"] = np.resize([0.05, -0.05], WIDTH)
+    shared["lukewarm"] = LEAST_LUKEWARM
+    shared["sample"] = NONE
+    return shared

@@ -1,0 +1,146 @@
+"""The merge rules: how our changes to a row carry over to a newer stored row that another consumer wrote.
+
+Each function takes `ours`, the `base` that we started from and `stored`, and returns the merged rows.
+"""
+
+import numpy as np
+
+from stream_rec.model.batch import Floats, Indices, Records
+from stream_rec.model.ranking import successors
+from stream_rec.model.ranking.popularity import HALF_LIVES
+from stream_rec.model.rating import updates
+from stream_rec.model.simd.compiling import kernel
+from stream_rec.model.simd.vectors import BOUND
+from stream_rec.model.state.rows import NONE, SUCCESSORS, TAG
+
+
+class _Merge:
+    def __init__(self, ours: Records, base: Records, stored: Records) -> None:
+        self.ours, self.base, self.stored = ours, base, stored
+        self.rows = stored.copy()
+
+    def our(self, field: str) -> Records:
+        return self.ours[field] - self.base[field]  # type: ignore[no-any-return]
+
+    def their(self, field: str) -> Records:
+        return self.stored[field] - self.base[field]  # type: ignore[no-any-return]
+
+    def _by_row(self, values: Records, field: str) -> Records:
+        return values.astype(np.float32).reshape(-1, *[1] * (self.rows[field].ndim - 1))
+
+    def add(self, *fields: str) -> None:
+        for field in fields:
+            self.rows[field] += self.our(field)
+
+    def overwrite(self, *fields: str) -> None:
+        """Ours where we changed it."""
+        for field in fields:
+            changed = self._by_row((self.our(field) != 0).reshape(len(self.rows), -1).any(axis=1), field)
+            self.rows[field] = np.where(changed, self.ours[field], self.stored[field])
+
+    def average(self, field: str, counted_by: str) -> None:
+        """The two changes, weighted by the events behind each."""
+        ours, theirs = np.abs(self.our(counted_by)), np.abs(self.their(counted_by))
+        share = self._by_row(ours / np.maximum(ours + theirs, 1e-9), field)
+        self.rows[field] += share * (self.ours[field] - self.stored[field])
+
+    def steps(self, field: str) -> None:
+        """Both changes, less the part of ours that repeats theirs."""
+        ours, theirs = self.our(field), self.their(field)
+        overlap = np.einsum("ij,ij->i", ours, theirs) / (np.einsum("ij,ij->i", ours, ours) + 1e-20)
+        self.rows[field] = np.clip(self.stored[field] + ours * (1 - np.clip(overlap, 0, 1))[:, None], -BOUND, BOUND)
+
+    def evidence(self, field: str, variance: str, memory: float, bound: float = np.inf) -> None:
+        """Add the evidence in θ/v and 1/v. Our ratings make the row forget theirs as they would have in turn."""
+        kept = self._by_row(np.exp(-np.abs(self.our("ratings")) / memory), field)
+        ours, base, stored = (1 / rows[variance] for rows in (self.ours, self.base, self.stored))
+        kept = np.minimum(kept, ours / base)  # We forget far more on finding that an item has changed.
+        precision = np.maximum(ours + kept * (stored - base), np.minimum(ours, stored))
+        change = self.our(field) * np.minimum(ours / precision, 1)
+        change += self.their(field) * np.minimum(kept * stored / precision, 1)
+        self.rows[field], self.rows[variance] = np.clip(self.base[field] + change, -bound, bound), 1 / precision
+
+    def decayed(self, field: str, clock: str) -> None:
+        """Bring all three to the latest time, and add our events."""
+        latest = np.maximum(self.ours[clock], self.stored[clock])
+        ours, base, stored = (
+            rows[field] * np.exp2(np.clip((rows[clock] - latest)[:, None] / HALF_LIVES, -40, 0))
+            for rows in (self.ours, self.base, self.stored)
+        )
+        self.rows[field], self.rows[clock] = np.maximum(stored + np.maximum(ours - base, 0), 1e-12), latest
+
+
+@kernel
+def _merge_successors(items: Indices, counts: Floats, merged_items: Indices, merged_counts: Floats) -> None:
+    """Each row holds three tables end to end, with signed counts. Sum them by item and keep the strongest."""
+    for row in range(len(items)):
+        for place in range(3 * SUCCESSORS):
+            item, count = items[row, place], 0.0
+            if item == NONE:
+                continue
+            for other in range(place, 3 * SUCCESSORS):
+                if items[row, other] == item:
+                    count += counts[row, other]
+                    items[row, other] = NONE
+            weakest = 0
+            for other in range(SUCCESSORS):
+                if merged_counts[row, other] < merged_counts[row, weakest]:
+                    weakest = other
+            if count > max(merged_counts[row, weakest], 1e-6):
+                merged_items[row, weakest], merged_counts[row, weakest] = item, count
+
+
+def _successors(merge: _Merge) -> None:
+    we_moved = merge.our("departures") != 0
+    both = we_moved & (merge.their("departures") != 0)
+    for field in ("successors", "successor_counts"):
+        merge.rows[field][we_moved] = merge.ours[field][we_moved]
+    kept = np.exp(-np.abs(merge.our("departures")[both]) / successors.MEMORY)[:, None]
+    tables = (merge.ours, merge.stored, merge.base)
+    items = np.hstack([rows["successors"][both] for rows in tables])
+    counts = np.hstack([rows["successor_counts"][both] * by for rows, by in zip(tables, (1, kept, -kept), strict=True)])
+    merged = np.full((len(items), SUCCESSORS), NONE, np.int32), np.zeros((len(items), SUCCESSORS), np.float32)
+    _merge_successors(items, counts, *merged)
+    merge.rows["successors"][both], merge.rows["successor_counts"][both] = merged
+
+
+def merge_items(ours: Records, base: Records, stored: Records) -> Records:
+    merge = _Merge(ours, base, stored)
+    merge.add("events", "ratings", "departures", "target_squares", "context_squares")
+    merge.overwrite("kind", "tags")
+    merge.average("surprise", "ratings")
+    merge.evidence("bias", "bias_variance", updates.BIAS_MEMORY)
+    merge.evidence("plain_bias", "plain_variance", updates.BIAS_MEMORY)
+    merge.evidence("factors", "variances", updates.FACTOR_MEMORY, BOUND)
+    for field in ("implicit", "target", "context"):
+        merge.steps(field)
+    merge.decayed("popularity", "time")
+    _successors(merge)
+
+    tags = merge.rows["kind"] == TAG
+    if tags.any():
+        means = _Merge(ours[tags], base[tags], stored[tags])
+        for field, count in (
+            ("bias", "ratings"),
+            ("factors", "ratings"),
+            ("target", "departures"),
+            ("context", "departures"),
+        ):
+            means.average(field, count)
+            merge.rows[field][tags] = means.rows[field]
+    return merge.rows
+
+
+def merge_shared(ours: Records, base: Records, stored: Records) -> Records:
+    merge = _Merge(ours, base, stored)
+    merge.add("events", "ratings", "rated_items", "waiting", "rating_sum", "rating_squares")
+    merge.overwrite("sample", "last_time")
+    for field in ("arrivals", "lukewarm", "mix", "blend"):
+        merge.average(field, "events")
+    merge.steps("hidden_weights")
+    merge.steps("output_weights")
+    merge.decayed("totals", "clock")
+    if rated := [rows for rows in (ours, stored) if rows["ratings"][0]]:
+        merge.rows["lowest"] = min(rows["lowest"][0] for rows in rated)
+        merge.rows["highest"] = max(rows["highest"][0] for rows in rated)
+    return merge.rows

@@ -1,0 +1,174 @@
+"""The stored rows, and the views of them that kernels take.
+
+A row is a head, whose type is fixed, and then vectors whose lengths are settings. Kernels see the head and each
+vector as separate arrays, so one compiled kernel serves any number of factors.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from stream_rec.config.model import ModelSettings
+from stream_rec.model.batch import Floats, Records
+from stream_rec.model.simd.lanes import WIDTH
+
+Record = Any
+"""One element of a structured array. Compiled code reads and writes its fields as attributes."""
+
+RECENT = 12
+"""How many of a user's last items are kept in the row."""
+SUCCESSORS = 4 * WIDTH
+ROW_TAGS = 4
+"""How many of its tags a user or item starts from."""
+SAMPLE = 64
+CORRECTOR_INPUTS = 20
+"""The corrector's inputs."""
+PAUSES = 4
+"""Kinds of pause since a user's last event. Each has its own blend."""
+NONE = -1
+"""An empty place in a list of items."""
+
+UNSEEN, CATALOGUED, TAG, FORGOTTEN = range(4)
+"""An item row's `kind`. An UNSEEN item is one of which the catalogue has said nothing."""
+
+
+def _floats(*names: str) -> list[tuple[str, str]]:
+    return [(name, "<f4") for name in names]
+
+
+_BIASES = _floats("bias", "bias_variance", "plain_bias", "plain_variance")
+USER_HEAD = np.dtype(
+    [
+        ("events", "<i8"),
+        ("last_time", "<f8"),
+        ("ratings", "<u4"),
+        ("stale_events", "<u4"),
+        ("lukewarm_item", "<i4"),
+        *_BIASES,
+        *_floats("factor_variance", "contrast", "contrast_variance", "implicit_norm", "taste_squares"),
+        # What the corrector knows of the user's habits.
+        *_floats("visit_ratings", "unrest", "top_share"),
+        *_floats("recent_error", "recent_rating", "recent_quality", "recent_popularity"),
+        ("tags", "<i4", ROW_TAGS),
+        ("recent", "<i4", RECENT),
+        ("recent_weights", "<f4", RECENT),
+        ("source", "<i4"),  # For consumers: the partition that all the user's events came from, if only one.
+    ],
+    align=True,
+)
+ITEM_HEAD = np.dtype(
+    [
+        ("popularity", "<f4", WIDTH),
+        ("events", "<i8"),
+        ("ratings", "<i8"),
+        ("time", "<f8"),
+        ("kind", "<i4"),
+        *_BIASES,
+        *_floats("surprise", "target_squares", "context_squares"),
+        ("departures", "<f8"),
+        ("successors", "<i4", SUCCESSORS),
+        ("successor_counts", "<f4", SUCCESSORS),
+        ("tags", "<i4", ROW_TAGS),
+        ("spare", "<i4", 12),  # Rows are whole cache lines.
+    ],
+    align=True,
+)
+SHARED = np.dtype(
+    [
+        ("events", "<i8"),
+        ("ratings", "<i8"),
+        ("rated_items", "<i8"),
+        ("waiting", "<i8"),
+        *[(name, "<f8") for name in ("rating_sum", "rating_squares", "lowest", "highest", "clock", "last_time")],
+        ("arrivals", "<f8"),
+        ("lukewarm", "<f8"),
+        ("totals", "<f8", WIDTH),
+        ("mix", "<f4", WIDTH),
+        ("blend", "<f4", (PAUSES, 4)),
+        ("hidden_weights", "<f4", CORRECTOR_INPUTS * WIDTH),
+        ("output_weights", "<f4", WIDTH),
+        ("sample", "<i4", SAMPLE),
+    ],
+    align=True,
+)
+ENTRY = np.dtype(
+    [
+        ("item", "<i4"),
+        ("count", "<u4"),
+        ("time", "<f8"),
+        *_floats("rating", "weight", "hide_seconds"),
+        ("item_events", "<u2"),
+    ]
+)
+"""`time` is that of the rating, or with none that of the latest event, and `hide_seconds` runs on from it.
+`item_events` holds the low bits of the item's count at the user's last event."""
+STORED_EVENT = np.dtype([*ENTRY.descr[:-1], ("lead", "<u2")])
+"""One event, or `count` old events on one item that can no longer be told apart. `lead` is how far `time` was ahead of
+the event's arrival, in units of `LEAD_SECONDS`."""
+LEAD_SECONDS = 0.01
+
+
+class UserArrays(NamedTuple):
+    head: Records
+    factors: Floats
+    """p"""
+    implicit_sum: Floats
+    """s"""
+    taste: Floats
+    """p′, for ranking."""
+
+
+class ItemArrays(NamedTuple):
+    head: Records
+    factors: Floats
+    """q"""
+    variances: Floats
+    implicit: Floats
+    """y"""
+    target: Floats
+    """q′: the item as a candidate."""
+    context: Floats
+    """y′: the item as something that the user has just met."""
+
+
+def padded(length: int) -> int:
+    return max(1, -(-length // WIDTH)) * WIDTH
+
+
+def row_types(settings: ModelSettings) -> tuple[np.dtype[Any], np.dtype[Any]]:
+    """The types of a user's row and of an item's."""
+
+    def length(vector: str) -> int:
+        return padded(settings.ranking_factors if vector in ("taste", "target", "context") else settings.factors)
+
+    def row_type(head: np.dtype[Any], vectors: tuple[str, ...]) -> np.dtype[Any]:
+        fields = [(name, head[name]) for name in head.names or ()]
+        return np.dtype(fields + [(name, "<f4", length(name)) for name in vectors])
+
+    return row_type(USER_HEAD, UserArrays._fields[1:]), row_type(ITEM_HEAD, ItemArrays._fields[1:])
+
+
+def _views(rows: Records, head: np.dtype[Any], vectors: tuple[str, ...]) -> list[Any]:
+    # A view of one row would count as contiguous, which to Numba is another type to compile for.
+    assert len(rows) > 1
+    return [np.ndarray(len(rows), head, rows, strides=rows.strides), *(rows[name] for name in vectors)]
+
+
+def user_views(rows: Records) -> UserArrays:
+    return UserArrays(*_views(rows, USER_HEAD, UserArrays._fields[1:]))
+
+
+def item_views(rows: Records) -> ItemArrays:
+    return ItemArrays(*_views(rows, ITEM_HEAD, ItemArrays._fields[1:]))
+
+
+def allocate(count: int, kind: np.dtype[Any]) -> Records:
+    """Zeroed rows that start on a cache line. Memory is taken only as they are written."""
+    memory = np.zeros(count * kind.itemsize + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + count * kind.itemsize].view(kind)
+
+
+def as_bytes(rows: Records) -> Records:
+    """The rows as a matrix of bytes, which NumPy copies and compares far faster than records."""
+    return rows.view(np.uint8).reshape(len(rows), rows.itemsize)

@@ -1,0 +1,1 @@
+"""Indexes over the items, which find a list without scoring them all."""

@@ -1,0 +1,223 @@
+"""An exact search for the greatest `level + vector · query`, which reads few of the vectors.
+
+Rows lie in blocks. A block whose bound cannot reach the list is skipped. The others are scanned as 8-bit codes, and
+only a row whose code leaves it a chance is scored in full. So the result does not depend on how the rows are laid out.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stream_rec.model.batch import Floats, Indices, Mask
+from stream_rec.model.simd.compiling import inline, kernel
+from stream_rec.model.simd.lanes import WIDTH, greater, load, smallest, spread, store, widen
+from stream_rec.model.simd.vectors import dot
+
+BLOCK = 4 * WIDTH
+_LARGEST_CODE = 127
+_ROUNDING = 1e-4
+"""Bounds are widened by this share, for the rounding of 32-bit floats."""
+
+
+class Ranked(NamedTuple):
+    """Best first."""
+
+    items: Indices
+    scores: Floats
+
+
+class ItemFilter(NamedTuple):
+    """A row passes if it is not in `left_out`, has `until` after `now`, and is in `members`.
+
+    An empty `until` or `members` lets every row through. Equal scores go in the order of `ties`, or else of rows.
+    """
+
+    left_out: Indices
+    now: float = 0.0
+    until: NDArray[np.float64] = np.zeros(0)
+    members: Mask = np.zeros(0, bool)
+    ties: NDArray[np.int64] = np.zeros(0, np.int64)
+
+
+class Levels(NamedTuple):
+    """The part of the score that no query changes. A block's `values` count only once it is `known`."""
+
+    ceilings: Floats
+    """By block: no value in it is greater."""
+    known: Mask
+    values: Floats
+    """By place."""
+
+
+class Probe(NamedTuple):
+    """What to search for. `boosts` are added to the scores of the rows in `boosted`."""
+
+    vector: Floats
+    boosted: Indices = np.zeros(0, np.int32)
+    boosts: Floats = np.zeros(0, np.float32)
+
+
+class _Table(NamedTuple):
+    rows: Indices
+    """By place."""
+    places: Indices
+    """By row."""
+    codes: NDArray[np.int8]
+    """By block: every row's first dimension, then every row's second, and so on."""
+    scales: Floats
+    lengths: Floats
+    """By block: no vector in it is longer."""
+    extras: Floats
+    """By place: the boost of the search in progress, and otherwise 0."""
+    block_extras: Floats
+    uppers: Floats
+    """Working space for one block."""
+
+
+class Blocks:
+    """Lays rows out in the given order, with `room` for at least so many. Vectors are padded, as the model's are."""
+
+    def __init__(self, order: Indices, vectors: Floats, room: int) -> None:
+        self.size = len(order)
+        self.count = room // BLOCK + 1
+        self.capacity = self.count * BLOCK
+        self.rows = np.arange(self.capacity, dtype=np.int32)
+        self.places = self.rows.copy()
+        self.places[order] = self.rows[: self.size]
+        self.rows[: self.size] = order
+        codes = np.zeros((self.count, vectors.shape[1] * BLOCK), np.int8)
+        scales, extras = np.zeros((2, self.capacity), np.float32)
+        lengths, block_extras = np.zeros((2, self.count), np.float32)
+        uppers = np.zeros(BLOCK, np.float32)
+        self._table = _Table(self.rows, self.places, codes, scales, lengths, extras, block_extras, uppers)
+        self._unknown = np.zeros(self.count, np.int32)
+        self.update(self.rows[: self.size], vectors)
+
+    def update(self, rows: Indices, vectors: Floats) -> None:
+        """Take in these rows of `vectors`. New rows must be below `capacity`."""
+        self.size = max(self.size, int(rows.max(initial=-1)) + 1)
+        assert self.size <= min(self.capacity, len(vectors))
+        self._vectors = vectors
+        _encode(self._table, vectors, rows)
+
+    def search(self, probe: Probe, levels: Levels, item_filter: ItemFilter, n: int) -> tuple[Ranked, Indices]:
+        """The best `n` rows of the known blocks, and the unknown blocks that may hold better ones."""
+        items, scores = np.empty(n, np.int32), np.empty(n, np.float32)
+        found, unknown = _search(
+            self._table, self._vectors, self.size, probe, levels, item_filter, Ranked(items, scores), self._unknown
+        )
+        return Ranked(items[:found], scores[:found]), self._unknown[:unknown]
+
+
+@kernel
+def _encode(table: _Table, vectors: Floats, rows: Indices) -> None:
+    for row in rows:
+        block, lane = divmod(table.places[row], BLOCK)
+        largest = squares = 0.0
+        for value in vectors[row]:
+            largest, squares = max(largest, abs(value)), squares + value * value
+        scale = max(largest / _LARGEST_CODE, 1e-20)
+        for dimension, value in enumerate(vectors[row]):
+            table.codes[block, dimension * BLOCK + lane] = math.floor(value / scale + 0.5)
+        table.scales[table.places[row]] = scale
+        table.lengths[block] = max(table.lengths[block], math.sqrt(squares))
+
+
+@kernel
+def _search(
+    table: _Table,
+    vectors: Floats,
+    size: int,
+    probe: Probe,
+    levels: Levels,
+    item_filter: ItemFilter,
+    best: Ranked,
+    unknown: Indices,
+) -> tuple[int, int]:
+    _set_extras(table, size, probe, item_filter, 1.0)
+    length = math.sqrt(dot(probe.vector, probe.vector))
+    code_error = 0.0
+    for value in probe.vector:
+        code_error += 0.51 * abs(value)
+    found = waiting = 0
+    least = -math.inf
+    for block in range((size + BLOCK - 1) // BLOCK):
+        ceiling, reach = levels.ceilings[block], length * table.lengths[block] + table.block_extras[block]
+        slack = _ROUNDING * (abs(ceiling) + reach)
+        if ceiling + reach + slack < least:
+            continue
+        if not levels.known[block]:
+            unknown[waiting] = block
+            waiting += 1
+            continue
+        if _bound_rows(table, block, probe.vector, code_error, levels.values) + slack < least:
+            continue
+        for place in range(block * BLOCK, min((block + 1) * BLOCK, size)):
+            row = table.rows[place]
+            if (
+                table.uppers[place % BLOCK] + slack >= least
+                and table.extras[place] > -math.inf
+                and _passes(item_filter, row)
+            ):
+                score = np.float32(levels.values[place] + dot(vectors[row], probe.vector)) + table.extras[place]
+                found = _insert(best, item_filter.ties, found, row, float(score))
+                least = best.scores[found - 1] if found == len(best.items) else least
+    _set_extras(table, size, probe, item_filter, 0.0)
+    return found, waiting
+
+
+@inline
+def _set_extras(table: _Table, size: int, probe: Probe, item_filter: ItemFilter, share: float) -> None:
+    """Set the boosts and exclusions, or with a share of 0 take them back."""
+    for at, row in enumerate(probe.boosted):
+        if 0 <= row < size:
+            block = table.places[row] // BLOCK
+            table.extras[table.places[row]] = share * probe.boosts[at]
+            table.block_extras[block] = share * max(table.block_extras[block], probe.boosts[at])
+    for row in item_filter.left_out:
+        if 0 <= row < size:
+            table.extras[table.places[row]] = -math.inf if share else 0.0
+
+
+@inline
+def _bound_rows(table: _Table, block: int, vector: Floats, code_error: float, levels: Floats) -> float:
+    """Fill `uppers` with a bound on each score in the block, and return the greatest."""
+    # Four sums, so that no multiplication waits for the one before.
+    first = second = third = fourth = spread(code_error)
+    codes = table.codes[block]
+    for dimension in range(len(vector)):
+        weight, at = spread(vector[dimension]), dimension * BLOCK
+        first += weight * widen(codes, at)
+        second += weight * widen(codes, at + WIDTH)
+        third += weight * widen(codes, at + 2 * WIDTH)
+        fourth += weight * widen(codes, at + 3 * WIDTH)
+    greatest = spread(-math.inf)
+    for part, sums in enumerate((first, second, third, fourth)):
+        at = block * BLOCK + part * WIDTH
+        uppers = sums * load(table.scales, at) + load(levels, at) + load(table.extras, at)
+        store(table.uppers, part * WIDTH, uppers)
+        greatest = greater(greatest, uppers)
+    return -float(smallest(0 - greatest))
+
+
+@inline
+def _passes(item_filter: ItemFilter, row: int) -> bool:
+    member = len(item_filter.members) == 0 or item_filter.members[row]
+    return bool(member and (len(item_filter.until) == 0 or item_filter.until[row] > item_filter.now))
+
+
+@inline
+def _insert(best: Ranked, ties: NDArray[np.int64], found: int, row: int, score: float) -> int:
+    at = found
+    while at > 0 and best.scores[at - 1] <= score:
+        above = best.items[at - 1]
+        if best.scores[at - 1] == score and (ties[above] < ties[row] if len(ties) else above < row):
+            break
+        if at < len(best.items):
+            best.items[at], best.scores[at] = best.items[at - 1], best.scores[at - 1]
+        at -= 1
+    if at < len(best.items):
+        best.items[at], best.scores[at] = row, score
+    return min(found + 1, len(best.items))

@@ -1,0 +1,99 @@
+"""The best items by the model's ranking score or by trend, without visiting them all.
+
+Every commit moves every item's prior, since the clock and the blend of half-lives move. So each block of items has a
+stand-in whose popularity is the greatest of theirs. The model's prior for it bounds the block, and the items' own
+priors are worked out only for the blocks that a search reaches.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from stream_rec.model import scoring
+from stream_rec.model.batch import Floats, Indices, Records
+from stream_rec.model.model import Model
+from stream_rec.model.simd.compiling import kernel
+from stream_rec.model.simd.lanes import greater, load, store
+from stream_rec.model.state.rows import CATALOGUED
+from stream_rec.query.index.blocks import BLOCK, Blocks, ItemFilter, Levels, Probe, Ranked
+
+Measure = Callable[[Model, Indices | None], Floats]
+
+_FIRST_BLOCKS = 64
+_UPKEEP_PER_ITEM = 256
+"""Bounds loosen as items change places. Sorting again after this much work keeps its cost a small share of it."""
+
+
+class RankingIndex:
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._sort()
+
+    def update(self, items: Indices) -> None:
+        """Follow a commit. `items` must hold every changed row and every new one."""
+        self._levels: dict[Measure, Levels] = {}
+        self._upkeep += len(items)
+        if len(self._model.items) > self._blocks.capacity or self._upkeep > _UPKEEP_PER_ITEM * self._blocks.capacity:
+            self._sort()
+        else:
+            self._blocks.update(items, self._model.item_views.target)
+            self._cover(items)
+
+    def best(self, query: scoring.UserQuery, item_filter: ItemFilter, n: int) -> Ranked:
+        """What `scoring.score` over every item would put first."""
+        return self._search(scoring.priors, Probe(query.vector, query.boosted, query.boosts), item_filter, n)
+
+    def trending(self, item_filter: ItemFilter, n: int) -> Ranked:
+        nobody = np.zeros(self._model.item_views.target.shape[1], np.float32)
+        return self._search(scoring.trending, Probe(nobody), item_filter, n)
+
+    def _sort(self) -> None:
+        """Neighbours get like priors and like lengths, which makes their block's bound tight."""
+        model = self._model
+        vectors = scoring.item_vectors(model)
+        lengths = np.einsum("ij,ij->i", vectors, vectors)
+        order = np.argsort(np.floor(-2 * scoring.priors(model)) + 1 / (1.01 + lengths)).astype(np.int32)
+        self._blocks = Blocks(order, model.item_views.target, room=len(order) * 3 // 2)
+        self._bounds = Model(model.settings, model.rating_scale)
+        self._bounds.reserve(0, self._blocks.count)
+        self._cover(np.arange(len(order), dtype=np.int32))
+        self._levels, self._upkeep = {}, 0
+
+    def _cover(self, items: Indices) -> None:
+        _raise_bounds(self._bounds.item_views.head, self._model.item_views.head, self._blocks.places, items)
+
+    def _search(self, measure: Measure, probe: Probe, item_filter: ItemFilter, n: int) -> Ranked:
+        levels = self._levels.get(measure) or self._start_levels(measure)
+        most = _FIRST_BLOCKS
+        while True:
+            ranked, unknown = self._blocks.search(probe, levels, item_filter, n)
+            if not len(unknown):
+                return ranked
+            self._fill(measure, levels, unknown[:most])
+            most *= 8
+
+    def _start_levels(self, measure: Measure) -> Levels:
+        blocks = self._blocks
+        self._bounds.shared = self._model.shared
+        levels = Levels(measure(self._bounds, None), np.zeros(blocks.count, bool), np.zeros(blocks.capacity, "f4"))
+        self._fill(measure, levels, np.arange(min(blocks.count, _FIRST_BLOCKS), dtype=np.int32))
+        self._levels[measure] = levels
+        return levels
+
+    def _fill(self, measure: Measure, levels: Levels, blocks: Indices) -> None:
+        places = (blocks[:, None] * BLOCK + np.arange(BLOCK)).ravel()
+        places = places[places < self._blocks.size]
+        levels.values[places] = measure(self._model, self._blocks.rows[places])
+        levels.known[blocks] = True
+        self._upkeep += len(places)
+
+
+@kernel
+def _raise_bounds(bounds: Records, heads: Records, places: Indices, items: Indices) -> None:
+    """A prior grows with an item's counts and their time, and is higher while it awaits its first event."""
+    for item in items:
+        head, bound = heads[item], bounds[places[item] // BLOCK]
+        store(bound.popularity, 0, greater(load(bound.popularity, 0), load(head.popularity, 0)))
+        bound.time = max(bound.time, head.time)
+        if head.events == 0 and head.kind == CATALOGUED:
+            bound.kind = CATALOGUED

@@ -1,0 +1,1 @@
+"""Answering from the live model in Redis. The rest of `query` knows nothing of Redis."""

@@ -1,0 +1,132 @@
+"""The nearest users.
+
+A user's vector moves whenever their last items do, so only its lasting part is indexed. That picks a shortlist, which
+is then read from Redis and scored in full. The index is loaded at the first question.
+"""
+
+import threading
+from collections.abc import Sequence
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from stream_rec.model import scoring
+from stream_rec.model.batch import Floats, Records
+from stream_rec.model.model import Model
+from stream_rec.model.top import nearest, neighbours_liked
+from stream_rec.query.index.blocks import ItemFilter, Ranked
+from stream_rec.query.index.cosine import CosineIndex
+from stream_rec.query.live.model import LiveModel, Snapshot
+from stream_rec.store.connection import CHUNK
+from stream_rec.store.users.reads import read_user_rows, read_users, scan_user_rows
+
+NEIGHBOURS = 30
+"""How many users the `neighbours` strategy listens to."""
+SHORTLIST = 2_000
+"""How many more users than are asked for get scored in full."""
+
+
+class _UserIndex:
+    """Rows are numbered as users come, and a user who has gone leaves theirs to the next."""
+
+    def __init__(self, model: Model) -> None:
+        self._cosines = CosineIndex(scoring.lasting_user_vectors(model.blank_user).shape[1])
+        self._rows: dict[bytes, int] = {}
+        self._keys: list[bytes] = []
+        self._free: list[int] = []
+        self._present = np.zeros(1, bool)
+        self._ties = np.zeros(1, np.int64)
+        """Rows' numbers differ between services, so ties go by the start of the key."""
+
+    def put(self, keys: Sequence[bytes], user_rows: Records) -> None:
+        rows = np.array([self._row_for(key) for key in keys], np.int32)
+        if len(self._keys) > len(self._present):
+            self._present, self._ties = (np.pad(each, (0, len(self._keys))) for each in (self._present, self._ties))
+        self._ties[rows] = np.frombuffer(b"".join(key[:8] for key in keys), "<i8")
+        self._cosines.put(rows, scoring.lasting_user_vectors(user_rows))
+        self._present[rows] = True
+
+    def remove(self, key: bytes) -> None:
+        if (row := self._rows.pop(key, None)) is not None:
+            self._present[row], self._keys[row] = False, b""
+            self._free.append(row)
+
+    def shortlist(self, vector: Floats, own_key: bytes | None, n: int) -> list[bytes]:
+        own_row = np.array([self._rows.get(own_key or b"", -1)], np.int32)
+        rows, _ = self._cosines.nearest(vector, ItemFilter(own_row, members=self._present, ties=self._ties), n)
+        return [self._keys[row] for row in rows.tolist()]
+
+    def _row_for(self, key: bytes) -> int:
+        if key not in self._rows:
+            if not self._free:
+                self._free.append(len(self._keys))
+                self._keys.append(b"")
+            self._rows[key] = self._free.pop()
+            self._keys[self._rows[key]] = key
+        return self._rows[key]
+
+
+class Neighbours:
+    """Safe to share between threads. It has a lock of its own, so lists do not wait while users load."""
+
+    def __init__(self, live: LiveModel) -> None:
+        self._live = live
+        self._lock = threading.Lock()
+        self._indexes: WeakKeyDictionary[Snapshot, _UserIndex] = WeakKeyDictionary()
+
+    def nearest(self, snapshot: Snapshot, vector: Floats, user_id: str | None, n: int) -> list[tuple[float, bytes]]:
+        """Cosines and keys of the users nearest to one of `scoring.user_vectors`. A zero vector is near nobody."""
+        if not vector.any():
+            return []
+        with self._lock:
+            keys = self._current(snapshot).shortlist(vector, snapshot.key(user_id) if user_id else None, n + SHORTLIST)
+
+        def rescore(current: Snapshot, found: tuple[list[bytes], Records]) -> list[tuple[float, bytes]]:
+            found_keys, rows = found
+            if current is not snapshot or not found_keys:
+                return []
+            places, cosines = nearest(scoring.user_vectors(snapshot.model, rows), vector, n)
+            return [
+                (cosine, found_keys[place]) for place, cosine in zip(places.tolist(), cosines.tolist(), strict=True)
+            ]
+
+        return self._live.answer(lambda _: self._live.read_rows(keys), rescore)
+
+    def liked(self, snapshot: Snapshot, vector: Floats, user_id: str | None) -> tuple[bytes | None, Ranked]:
+        """The last commit's id, and what the nearest users liked."""
+        near = [(cosine, key) for cosine, key in self.nearest(snapshot, vector, user_id, NEIGHBOURS) if cosine > 0]
+        head, users = read_users(self._live.store, self._live.item_cache, [key for _, key in near])
+        found = [(cosine, user.history) for (cosine, _), user in zip(near, users, strict=True) if user]
+        items, scores = neighbours_liked(
+            np.array([cosine for cosine, _ in found]),
+            [history["item"] for _, history in found],
+            [_liking(snapshot.model, history) for _, history in found],
+        )
+        return head, Ranked(items[scores > 0], scores[scores > 0])
+
+    def _current(self, snapshot: Snapshot) -> _UserIndex:
+        store, item_cache = self._live.store, self._live.item_cache
+        index = self._indexes.pop(snapshot, None)  # After a failure halfway, it is loaded again.
+        with self._live.lock:
+            changed, snapshot.changed_users = list(snapshot.changed_users or ()), set()
+        if index is None:
+            index, changed = _UserIndex(snapshot.model), []
+            for keys, rows in scan_user_rows(store, item_cache):
+                if rows.dtype == snapshot.model.user_dtype:
+                    index.put(keys, rows)
+        for start in range(0, len(changed), CHUNK):
+            asked = changed[start : start + CHUNK]
+            keys, rows = read_user_rows(store, item_cache, asked)
+            if rows.dtype == snapshot.model.user_dtype:
+                index.put(keys, rows)
+            for key in set(asked).difference(keys):
+                index.remove(key)
+        self._indexes[snapshot] = index
+        return index
+
+
+def _liking(model: Model, history: Records) -> Floats:
+    """A rating runs from -1 at the bottom of the scale to 1 at its top. Other events count by their weight."""
+    low, high = model.rating_scale
+    rated = (2 * history["rating"] - low - high) / (high - low)
+    return np.asarray(np.where(np.isnan(rated), history["weight"], rated).clip(-1, 1), np.float32)

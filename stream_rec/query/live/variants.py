@@ -1,0 +1,63 @@
+"""The split of users among the arms of an A/B test."""
+
+import hashlib
+from bisect import bisect_right
+from itertools import accumulate
+from typing import NamedTuple
+
+from stream_rec.config.serving import ServingSettings, Strategy, Variant
+from stream_rec.contracts.requests import ListRequest
+
+DEFAULT = "default"
+"""The only variant while no test is set up."""
+_CHOICES = ("strategy", "diversity", "novelty")
+
+
+def stable_fraction(text: str) -> float:
+    """A number in [0, 1) that depends on the text alone, on any machine."""
+    return (int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest()) >> 11) / 2**53
+
+
+class Plan(NamedTuple):
+    """How one list is made. `variant` is None for a list that is outside the test."""
+
+    variant: str | None
+    strategy: Strategy
+    diversity: float
+    novelty: float
+    exploration: float
+    test: str = ""
+
+    @property
+    def scans(self) -> bool:
+        """Whether the strategy visits every item or every user."""
+        return self.strategy in ("rating", "neighbours")
+
+
+class VariantSplit:
+    """Variants' names salt the hash, so that a new test draws new groups, while a change of shares moves few users."""
+
+    def __init__(self, settings: ServingSettings) -> None:
+        variants = dict(sorted(settings.variants.items())) or {DEFAULT: Variant()}
+        self._testing = bool(settings.variants)
+        self._plans = [_plan(name, variant, settings) for name, variant in variants.items()]
+        self._outside = _plan(None, Variant(), settings)
+        self._salt = ",".join(filter(None, (settings.test_name, *variants)))
+        *self._edges, self._total = accumulate(variant.share for variant in variants.values())
+
+    def plan(self, request: ListRequest) -> Plan:
+        """A request that makes its own choices is outside a test, and so is a visitor with no id to hash."""
+        own = {name: value for name in _CHOICES if (value := getattr(request, name)) is not None}
+        if not self._testing:
+            plan = self._plans[0]
+        elif own or (request.user_id is None and self._edges):
+            plan = self._outside
+        else:
+            point = self._total * stable_fraction(f"{self._salt}:{request.user_id}")
+            plan = self._plans[bisect_right(self._edges, point)]
+        return plan._replace(**own) if own else plan
+
+
+def _plan(name: str | None, variant: Variant, settings: ServingSettings) -> Plan:
+    exploration = settings.exploration if variant.exploration is None else variant.exploration
+    return Plan(name, variant.strategy, variant.diversity, variant.novelty, exploration, settings.test_id)

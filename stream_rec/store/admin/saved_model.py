@@ -1,0 +1,58 @@
+"""The file of `Recommender.save`: NumPy's ZIP of arrays, with a header in JSON. Reading it runs no code."""
+
+import json
+import zipfile
+import zlib
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from pydantic import BaseModel
+
+from stream_rec.config.model import ModelSettings
+from stream_rec.contracts.event_rules import EventRules
+from stream_rec.errors import StreamRecError
+from stream_rec.model.model import Model
+from stream_rec.store.admin.private_files import writing_privately
+from stream_rec.store.manifest import FORMAT
+
+
+class _Header(BaseModel):
+    format: int
+    settings: ModelSettings
+    rules: EventRules
+    user_ids: list[str]
+    item_ids: list[str]
+
+
+class SavedModel(NamedTuple):
+    model: Model
+    rules: EventRules
+    user_ids: list[str]
+    item_ids: list[str]
+
+
+def write_model(path: Path, saved: SavedModel) -> None:
+    model, rules, user_ids, item_ids = saved
+    header = _Header(format=FORMAT, settings=model.settings, rules=rules, user_ids=user_ids, item_ids=item_ids)
+    text = np.frombuffer(header.model_dump_json().encode(), np.uint8)
+    with writing_privately(path) as file:
+        np.savez(file, header=text, allow_pickle=False, **model.to_arrays())
+
+
+def read_model(path: Path) -> SavedModel:
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            fields = json.loads(archive["header"].tobytes())
+            if fields["format"] != FORMAT:
+                raise StreamRecError(f"{path} has format {fields['format']}, and this release reads format {FORMAT}.")
+            header = _Header(**fields)
+            model = Model(header.settings, header.rules.rating_scale)
+            model.load_arrays({name: archive[name] for name in model.to_arrays()})
+            if (len(model.users), len(model.items)) != (len(header.user_ids), len(header.item_ids)):
+                raise ValueError("the ids do not match the rows")
+    except OSError as error:
+        raise StreamRecError(f"Cannot read {path}: {error.strerror}") from None
+    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, TypeError, EOFError):
+        raise StreamRecError(f"{path} is damaged, cut short, or was not written by Recommender.save.") from None
+    return SavedModel(model, header.rules, header.user_ids, header.item_ids)

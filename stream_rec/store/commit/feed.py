@@ -1,0 +1,97 @@
+"""The change feed: one entry a commit, naming what it changed, so that every process can keep its copies current.
+
+An entry's id is `<bytes written so far>-<random>`, and each entry names the one before it. A reader whose last id
+is not where the chain goes on has fallen off the end, or the state was replaced or rolled back. Either way it reloads.
+"""
+
+import secrets
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from stream_rec.store.connection import RedisClient
+from stream_rec.store.items.field_groups import items_of
+from stream_rec.store.keys import USER_KEY_BYTES, RedisKeys
+from stream_rec.store.packing import NO_INDICES, Indices
+
+_ENTRY_OVERHEAD = 100
+_BYTES_PER_ROW = 256
+_SMALLEST, _LARGEST = 128 * 1024, 64 * 1024 * 1024
+
+
+class FeedGap(Exception):
+    """The feed does not go on from the reader's place."""
+
+
+@dataclass
+class Changes:
+    """What commits changed. After `reloaded`, anything may have."""
+
+    reloaded: bool = False
+    groups: Indices = field(default_factory=NO_INDICES.copy)
+    catalog: Indices = field(default_factory=NO_INDICES.copy)
+    users: list[bytes] = field(default_factory=list)
+
+    @property
+    def items(self) -> Indices:
+        return items_of(self.groups)
+
+    def __bool__(self) -> bool:
+        return bool(self.reloaded or len(self.groups) or len(self.catalog) or self.users)
+
+    def add(self, other: "Changes") -> None:
+        self.reloaded |= other.reloaded
+        self.groups = _union([self.groups, other.groups])
+        self.catalog = _union([self.catalog, other.catalog])
+        self.users += other.users
+
+
+def start(transaction: RedisClient, keys: RedisKeys) -> None:
+    """Begin a new chain, which voids every cache and every commit in flight."""
+    transaction.unlink(keys.feed)
+    transaction.set(keys.head, _entry_id(0))
+
+
+def append(transaction: RedisClient, keys: RedisKeys, head: bytes, changes: Changes, rows: int) -> bytes:
+    """Queue an entry after `head` and return its id. The feed is as long as reloading `rows` rows is slow."""
+    entry = {"pieces": changes.groups.tobytes(), "catalog": changes.catalog.tobytes(), "users": b"".join(changes.users)}
+    written_before = int(head.partition(b"-")[0])
+    new_head = _entry_id(written_before + _ENTRY_OVERHEAD + sum(map(len, entry.values())))
+    length = min(max(rows * _BYTES_PER_ROW, _SMALLEST), _LARGEST)
+    oldest = max(written_before - length, 0)
+    transaction.xadd(keys.feed, entry | {"after": head}, id=new_head, minid=oldest, approximate=False)
+    transaction.set(keys.head, new_head)
+    return new_head
+
+
+def request(transaction: RedisClient, keys: RedisKeys, cursor: bytes) -> None:
+    """Queue the two reads whose replies `follow` takes."""
+    transaction.get(keys.head)
+    transaction.xrange(keys.feed, b"(" + cursor)
+
+
+def follow(
+    cursor: bytes, head: bytes | None, entries: list[tuple[bytes, dict[bytes, bytes]]], passing: Collection[bytes] = ()
+) -> Changes:
+    """The changes from `cursor` to `head`, on a chain that must hold every id in `passing`."""
+    chain = [cursor, *(entry_id for entry_id, _ in entries)]
+    if chain[-1] != head or (entries and entries[0][1][b"after"] != cursor) or not set(chain).issuperset(passing):
+        raise FeedGap
+    if not entries:
+        return Changes()
+    users = b"".join(entry[b"users"] for _, entry in entries)
+    return Changes(
+        groups=_union(np.frombuffer(entry[b"pieces"], NO_INDICES.dtype) for _, entry in entries),
+        catalog=_union(np.frombuffer(entry[b"catalog"], NO_INDICES.dtype) for _, entry in entries),
+        users=np.frombuffer(users, f"V{USER_KEY_BYTES}").tolist(),
+    )
+
+
+def _entry_id(written: int) -> bytes:
+    return b"%d-%d" % (written, secrets.randbits(63))
+
+
+def _union(parts: Iterable[Indices]) -> Indices:
+    filled = [part for part in parts if len(part)] or [NO_INDICES]
+    return filled[0] if len(filled) == 1 else np.unique(np.concatenate(filled))

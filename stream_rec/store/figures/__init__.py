@@ -1,0 +1,1 @@
+"""Counts, rolling errors and A/B results."""

@@ -1,0 +1,1 @@
+"""The users' side of Redis: rows, histories and sign-ins."""

@@ -1,0 +1,111 @@
+"""Visitors' sign-ins. A visitor's event belongs to the user of the first sign-in at or after its time."""
+
+from bisect import bisect_left, insort
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+
+import msgpack
+import numpy as np
+from numpy.typing import NDArray
+
+from stream_rec.contracts.event_order import TIE_SECONDS, after_ties
+from stream_rec.model.state.rows import STORED_EVENT
+from stream_rec.store.packing import Rows, unpack
+
+NOBODY = b""
+"""An erasure counts as a sign-in by this user: the events up to it belong to no one."""
+HELD_EVENTS = 1_000
+_SIGN_INS = 1_024
+_THIN_EVERY = 64
+_LONGEST_CHAIN = 8
+
+Places = NDArray[np.intp]
+
+
+class SignIn(NamedTuple):
+    time: float
+    user: bytes
+    """The user's key."""
+    partition_id: int
+    """The partition that it came from."""
+
+
+@dataclass
+class Visitor:
+    sign_ins: list[SignIn] = field(default_factory=list)
+    """In time order."""
+    held: Rows = field(default_factory=lambda: np.zeros(0, STORED_EVENT))
+    """Copies of the events that sign-ins took lately, in case an earlier sign-in is still on its way."""
+
+    def encode(self) -> bytes:
+        return bytes(msgpack.packb((self.sign_ins, self.held.tobytes())))
+
+    @classmethod
+    def parse(cls, packed: bytes) -> Self:
+        sign_ins, held = msgpack.unpackb(packed)
+        return cls(list(map(SignIn._make, sign_ins)), unpack([held], STORED_EVENT))
+
+    def after_ties(self, time: float, partition_id: int) -> float:
+        """The time of a new message. Within one partition, the order of the messages settles a tie."""
+        tied = self.sign_ins[bisect_left(self.sign_ins, (time,)) : bisect_left(self.sign_ins, (time + TIE_SECONDS,))]
+        return after_ties(time, (sign_in.time for sign_in in tied if sign_in.partition_id == partition_id))
+
+    def add(self, sign_in: SignIn) -> tuple[float, SignIn | None]:
+        """Return the time after which events belong to this sign-in, and the sign-in to which they belonged."""
+        place = bisect_left(self.sign_ins, sign_in)
+        since = self.sign_ins[place - 1].time if place else -np.inf
+        replaced = self.sign_ins[place] if place < len(self.sign_ins) else None
+        insort(self.sign_ins, sign_in)
+        if len(self.sign_ins) % _THIN_EVERY == 0:
+            self._thin()
+        return since, replaced
+
+    def _thin(self) -> None:
+        """Some producers name the visitor in every event. A sign-in between two others by its user adds little."""
+        spans = {
+            place: after.time - before.time
+            for place, (before, own, after) in enumerate(
+                zip(self.sign_ins, self.sign_ins[1:], self.sign_ins[2:], strict=False), 1
+            )
+            if before.user == own.user == after.user
+        }
+        dropped = set(sorted(spans, key=spans.__getitem__)[: _THIN_EVERY // 2])
+        self.sign_ins = [sign_in for place, sign_in in enumerate(self.sign_ins) if place not in dropped]
+        if len(self.sign_ins) > _SIGN_INS:
+            # Events older than all that we remember must not go to a later user.
+            self.sign_ins = [self.sign_ins[-_SIGN_INS]._replace(user=NOBODY), *self.sign_ins[1 - _SIGN_INS :]]
+
+
+class Stop(NamedTuple):
+    """Some events at one user, on their way to their owner."""
+
+    user: bytes
+    places: Places
+    came_by: SignIn | None
+    """None at the user that the events name."""
+    leaves_by: SignIn | None
+    """None at their owner."""
+
+
+def trace(
+    visitor_of: Callable[[bytes], Visitor | None],
+    times: NDArray[np.float64],
+    start: Stop,
+    passed: tuple[bytes, ...] = (),
+) -> Iterator[Stop]:
+    """Follow events with these `times` from user to user. A user may be a visitor too, as when accounts are merged."""
+    staying, passed = np.ones(len(start.places), bool), (*passed, start.user)
+    if visitor := visitor_of(start.user):
+        numbers = np.searchsorted([sign_in.time for sign_in in visitor.sign_ins], times[start.places])
+        for number in np.unique(numbers[numbers < len(visitor.sign_ins)]).tolist():
+            sign_in = visitor.sign_ins[number]
+            if sign_in.user in passed or len(passed) > _LONGEST_CHAIN:
+                continue
+            staying &= numbers != number
+            places = start.places[numbers == number]
+            yield start._replace(places=places, leaves_by=sign_in)
+            if sign_in.user != NOBODY:
+                yield from trace(visitor_of, times, Stop(sign_in.user, places, sign_in, None), passed)
+    if staying.any():
+        yield start._replace(places=start.places[staying])
