@@ -26,7 +26,7 @@ def load_genres(model, path, item_ids):
     for film in read_catalog(path):
         if film["item_id"] in indices:
             tags = [genres.setdefault(genre, len(indices) + len(genres)) for genre in film.get("categories") or ()]
-            model.describe_item(indices[film["item_id"]], tags)
+            model.catalog.describe_item(indices[film["item_id"]], tags)
 
 
 def main():

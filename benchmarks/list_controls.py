@@ -50,7 +50,7 @@ def measure(name, count):
         Store(Settings(rating_scale=protocol.rating_scale))
     )  # Never refreshed, so no Redis is needed.
     model, snapshot = item_cache.model, Snapshot(item_cache)
-    model.keep_journal()
+    model.changes.keep_journal()
     figures, learned = {label: [] for label in PLANS}, 0
     for place in evenly_spaced(protocol.ranked, count).tolist():
         past = select(events, slice(learned, place))
@@ -58,8 +58,8 @@ def measure(name, count):
             item_cache.items.unknown(map(str, range(len(item_cache.items), past.items.max(initial=0) + 1)), ())[0]
         )
         model.learn(past)
-        snapshot.update(Changes(groups=field_groups.of_items(model.changed_items())))
-        model.settle()
+        snapshot.update(Changes(groups=field_groups.of_items(model.changes.changed_items())))
+        model.changes.settle()
         learned, slot = place, int(events.users[place])
         asker = Asker(model.user(slot) if slot < len(model.users) else scoring.new_user(model), True)
         for label, plan in PLANS.items():

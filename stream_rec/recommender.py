@@ -16,8 +16,9 @@ from stream_rec.errors import Rejected, StreamRecError, describe
 from stream_rec.logs.frames import Frame, is_frame, read_frame, read_pairs
 from stream_rec.model import scoring
 from stream_rec.model.batch import EventBatch, Floats, Indices
-from stream_rec.model.model import Model, User
+from stream_rec.model.model import Model
 from stream_rec.model.state.rows import NONE
+from stream_rec.model.state.users import User
 from stream_rec.model.top import nearest, top_n
 from stream_rec.store.admin.saved_model import SavedModel, read_model, write_model
 
@@ -175,7 +176,7 @@ class Recommender:
         predicted = np.empty(len(found), np.float32)
         for start in range(0, len(found), _PAIRS_AT_ONCE):
             users, items = found[start : start + _PAIRS_AT_ONCE].T
-            rows = np.repeat(model.blank_user, len(users))
+            rows = np.repeat(model.user_table.blank, len(users))
             rows[users != NONE] = model.users[users[users != NONE]]
             predicted[start : start + len(users)] = scoring.predict(model, rows, items)
         return predicted

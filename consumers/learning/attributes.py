@@ -57,4 +57,4 @@ class AttributeEditor:
         self._edited[user] = attributes, Stamps({name: stamp for name, stamp in stamps.items() if name in names})
         # A tag has no row here only if another consumer has just changed this user, and then the batch starts again.
         tags = filter(item_cache.items.by_tag.__contains__, attribute_tags(item_cache.manifest.secret, attributes))
-        item_cache.model.describe_user(user, item_cache.items.tags(tags))
+        item_cache.model.catalog.describe_user(user, item_cache.items.tags(tags))

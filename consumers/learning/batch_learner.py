@@ -31,11 +31,11 @@ _LIST_LENGTH = 10
 def warm_up(settings: StoredSettings) -> None:
     """Load or compile the kernels now, so that the first event does not wait for them."""
     model = Model(settings, settings.rating_scale)
-    model.keep_journal()
-    model.describe_item(0, [1])
+    model.changes.keep_journal()
+    model.catalog.describe_item(0, [1])
     model.learn(EventBatch._make(np.zeros((len(EventBatch._fields), 1))))
     model.load_users(np.zeros(1, np.int32), *model.user(0), np.ones(1, np.int32))
-    model.rebase(np.zeros(1, np.int32), model.items[:1].copy())
+    model.changes.rebase(np.zeros(1, np.int32), model.items[:1].copy())
 
 
 def admit_names(working_copy: WorkingCopy, batch: Batch, named: Named) -> None:

@@ -41,6 +41,6 @@ class CatalogEditor:
         entry = changes.entries[item] = old._replace(**accepted)
         self._commit.figures.counts["items"] += old.deleted - entry.deleted
         if entry.deleted:
-            item_cache.model.forget_item(item)
+            item_cache.model.catalog.forget_item(item)
         else:
-            item_cache.model.describe_item(item, item_cache.items.tags(category_tags(entry.categories)))
+            item_cache.model.catalog.describe_item(item, item_cache.items.tags(category_tags(entry.categories)))

@@ -75,8 +75,8 @@ class Identities:
         self._changes.erased.add(user)
         self._hand_over(user, SignIn(self.after_ties(user, *stamp), NOBODY, stamp.partition_id))
         # What is left is dated after the erasure. But if it came on the same partition, it came before.
-        events = self._model.events_of(user)
-        in_order = self._model.users["source"][user] in (_NO_PARTITION, stamp.partition_id)
+        events = self._model.user_table.events_of(user)
+        in_order = self._model.users["partition_id"][user] in (_NO_PARTITION, stamp.partition_id)
         self._replace(user, events[:0] if in_order else events[happened(events) >= stamp.arrival + TIE_SECONDS])
         self.attributes.drop(user, stamp.follows)
 
@@ -99,7 +99,7 @@ class Identities:
                 yield holder, stop._replace(places=places)
 
     def note_partitions(self, users: Indices, partition_ids: Indices) -> None:
-        known = self._model.users["source"]
+        known = self._model.users["partition_id"]
         first = known[users] == _NO_PARTITION
         known[users[first]] = partition_ids[first]
         known[users[known[users] != partition_ids]] = _MANY_PARTITIONS
@@ -118,7 +118,7 @@ class Identities:
             self._take_back(replaced, claimed)
             self._give(sign_in, claimed)
         if self._model.users["events"][user]:
-            events = self._model.events_of(user)
+            events = self._model.user_table.events_of(user)
             if (before := events["time"] <= sign_in.time).any():
                 self._replace(user, events[~before])
                 self._hold(user, events[before], sign_in)
@@ -143,7 +143,9 @@ class Identities:
             elif self._model.users["events"][holder]:
                 reached = events[stop.places]
                 reached = reached[happened(reached) >= self._cache.erased_at.get(holder, 0)]
-                self._model.replace_events(holder, _without(self._model.events_of(holder), reached, exact=False))
+                self._model.replace_events(
+                    holder, _without(self._model.user_table.events_of(holder), reached, exact=False)
+                )
                 self.changed.add(holder)
 
     def _hold(self, user: int, events: Records, sign_in: SignIn) -> None:
@@ -159,7 +161,7 @@ class Identities:
     def _replace(self, user: int, events: Records) -> None:
         self._model.replace_events(user, events)
         if not len(events):
-            self._model.users["source"][user] = _NO_PARTITION
+            self._model.users["partition_id"][user] = _NO_PARTITION
         self.changed.add(user)
         self._emptied.add(user)
 

@@ -34,7 +34,7 @@ class IdleUsers:
             slots, visitors = working_copy.users.load_keys(suspects), working_copy.users.visitors
             changes = UserChanges(read=[slots], removed=slots[self._idle(working_copy.item_cache.model.users[slots])])
             for slot in changes.removed.tolist():
-                working_copy.item_cache.model.forget_user(slot)
+                working_copy.item_cache.model.user_table.forget(slot)
             changes.visitors = {slot for slot in visitors.keys() & slots.tolist() if self._is_old(visitors[slot])}
             visitors.update({slot: Visitor() for slot in changes.visitors})
             working_copy.commit(Commit(users=changes))

@@ -9,7 +9,9 @@ from stream_rec.model.batch import Floats, Indices, Records
 from stream_rec.model.ranking.successors import VOTE_TABLE_SIZE, VoteTable, new_vote_table
 from stream_rec.model.simd.compiling import inline
 from stream_rec.model.simd.lanes import WIDTH
-from stream_rec.model.state.rows import CORRECTOR_INPUTS, Record, padded
+from stream_rec.model.state.history import Arena
+from stream_rec.model.state.journal import Journal
+from stream_rec.model.state.rows import CORRECTOR_INPUTS, ItemArrays, Record, UserArrays, padded
 
 CANDIDATES = 24
 """The most items in one step of the ranking: the event's own, and those drawn against it."""
@@ -59,8 +61,24 @@ class Scratch(NamedTuple):
     candidates: Indices
     errors: Floats
     sizes: Floats
-    terms: Floats
-    """A row for each term of the score, and a column for each candidate."""
+    features: Floats
+    """A row for each feature of the score, and a column for each candidate."""
+
+
+class ModelArrays(NamedTuple):
+    """All that the learner reads and changes."""
+
+    users: UserArrays
+    items: ItemArrays
+    arena: Arena
+    journal: Journal
+    shared: Records
+    tuning: Records
+    pool: Records
+    """The recent stream, from which negatives are drawn."""
+    scratch: Scratch
+    item_count: int
+    """How many item rows are in use."""
 
 
 def new_scratch(settings: ModelSettings) -> Scratch:
@@ -79,5 +97,5 @@ def new_scratch(settings: ModelSettings) -> Scratch:
         candidates=np.zeros(CANDIDATES, np.int32),
         errors=vector(CANDIDATES),
         sizes=vector(CANDIDATES),
-        terms=np.zeros((4, padded(CANDIDATES)), np.float32),
+        features=np.zeros((4, padded(CANDIDATES)), np.float32),
     )

@@ -3,55 +3,56 @@
 import math
 from typing import NamedTuple
 
-from stream_rec.model.batch import EventBatch, EventDetails, Mask, Outcome, Records
+from stream_rec.model.batch import EventBatch, EventDetails, Mask, Outcome
 from stream_rec.model.cold_start import inherit, is_milestone, report_ranking
-from stream_rec.model.kernel_args import EventContext, Scratch, in_visit
+from stream_rec.model.kernel_args import EventContext, ModelArrays, in_visit
 from stream_rec.model.ranking.negatives import remember
 from stream_rec.model.ranking.popularity import advance_clock, count_event, discount_mix, learn_mix, share_weights
 from stream_rec.model.ranking.ranks import ScoreBuffers, rank_event
 from stream_rec.model.ranking.recents import drop_recent, drop_unknown, fade_interests, make_recent
 from stream_rec.model.ranking.successors import learn_transitions
-from stream_rec.model.ranking.updates import draw_candidates, ranking_step, weigh_lukewarm
+from stream_rec.model.ranking.updates import ranking_step, weigh_lukewarm
 from stream_rec.model.rating.estimate import Estimate, estimate
+from stream_rec.model.rating.kalman import begin_visit
 from stream_rec.model.rating.scale import LIKED, LUKEWARM, on_scale, verdict
-from stream_rec.model.rating.updates import begin_visit, learn_rating
+from stream_rec.model.rating.updates import Rating, learn_rating
 from stream_rec.model.simd.compiling import inline, kernel
 from stream_rec.model.state.entries import combined_weight, influence, record, refresh_implicit_sum, set_weight
 from stream_rec.model.state.event_log import Feedback, compact_log, is_out_of_order, log_event, weight_in_time_order
 from stream_rec.model.state.history import Arena, append, find, grow_block, item_count, mark_changed
-from stream_rec.model.state.journal import Journal, touch
-from stream_rec.model.state.rows import CATALOGUED, NONE, ItemArrays, UserArrays
+from stream_rec.model.state.journal import touch
+from stream_rec.model.state.rows import CATALOGUED, NONE
 
 LATE_SECONDS = 600.0
-"""An event this far behind its user's latest is old news, and leaves their recent interests alone."""
+"""An event this far behind its user's latest leaves their recent interests alone."""
+_RERATING_ALLOWANCE = 4
+"""Lets a first change of mind count in full."""
+_ITEM_EVENTS_MASK = 0xFFFF
 
 
-class State(NamedTuple):
-    users: UserArrays
-    items: ItemArrays
-    arena: Arena
-    journal: Journal
-    shared: Records
-    tuning: Records
-    pool: Records
-    scratch: Scratch
-    known: int
-    """How many item rows are in use."""
+class Run(NamedTuple):
+    """Events to learn, and where the answers go."""
+
+    batch: EventBatch
+    details: EventDetails
+    ranked: Mask
+    outcome: Outcome
+    buffers: ScoreBuffers
+    updates_items: bool
 
 
 @inline
-def _learn_choice(state: State, event: EventContext, update_weight: float, liked: float, is_new: bool) -> None:
+def _learn_choice(model: ModelArrays, event: EventContext, update_weight: float, liked: float, is_new: bool) -> None:
     """Learn that the user went on to this item. One that they rated low counts as met, but not as wanted."""
-    users, items, pool, scratch = state.users, state.items, state.pool[0], state.scratch
+    users, items, pool, scratch = model.users, model.items, model.pool[0], model.scratch
     user, item, shared = users.head[event.user], items.head[event.item], event.shared
     lateness = max(user.last_time - event.time - LATE_SECONDS, 0.0)
     weights = share_weights(shared, scratch.sizes)
     if liked > 0 and (event.tuning.ranking_factors or event.tuning.transitions):
-        count = draw_candidates(state.arena, pool, event, state.known, scratch)
         timely_weight = update_weight * liked / (1 + lateness / LATE_SECONDS)
-        ranking_step(users, items, state.journal, event, weights, scratch, count, timely_weight)
+        ranking_step(model, event, weights, timely_weight)
         if event.updates_items and user.lukewarm_item != NONE and liked == 1 and event.tuning.ranking_factors:
-            weigh_lukewarm(items, shared, user.lukewarm_item, scratch.gradient, timely_weight)
+            weigh_lukewarm(model, event, user.lukewarm_item, timely_weight)
     if not event.updates_items:
         return
     timely = shared.clock - event.time < LATE_SECONDS
@@ -63,17 +64,17 @@ def _learn_choice(state: State, event: EventContext, update_weight: float, liked
     if is_new:
         remember(pool, shared, event.item, timely)
     if lateness == 0 and event.tuning.transitions:
-        learn_transitions(user, items, state.journal, event.item, update_weight)
+        learn_transitions(user, items, model.journal, event.item, update_weight)
     if is_milestone(user.events + 1):
-        report_ranking(items, state.journal, user.tags, users.taste[event.user], users.taste[event.user])
+        report_ranking(items, model.journal, user.tags, users.taste[event.user], users.taste[event.user])
     if is_milestone(item.events + 1):
-        report_ranking(items, state.journal, item.tags, items.target[event.item], items.context[event.item])
+        report_ranking(items, model.journal, item.tags, items.target[event.item], items.context[event.item])
 
 
 @inline
-def _admit(state: State, event: EventContext) -> None:
+def _admit(model: ModelArrays, event: EventContext) -> None:
     """Start newcomers from their tags, and note a user's return."""
-    users, items = state.users, state.items
+    users, items = model.users, model.items
     user, item = users.head[event.user], items.head[event.item]
     if user.events == 0:
         inherit(users.taste[event.user], items.target, user.tags)
@@ -81,19 +82,19 @@ def _admit(state: State, event: EventContext) -> None:
         begin_visit(user)
         fade_interests(users, event.user, event.time - user.last_time)
     if event.updates_items:
-        touch(state.journal, event.item)
-        advance_clock(event.shared, event.time, state.scratch.sizes)
+        touch(model.journal, event.item)
+        advance_clock(event.shared, event.time, model.scratch.sizes)
         if item.events == 0 and item.kind == CATALOGUED:
             event.shared.waiting -= 1
             inherit(items.context[event.item], items.context, item.tags)
 
 
 @inline
-def _learn_event(state: State, event: EventContext, estimated: Estimate, feedback: Feedback) -> None:
-    users, items, arena = state.users, state.items, state.arena
+def _learn_event(model: ModelArrays, event: EventContext, estimated: Estimate, feedback: Feedback) -> None:
+    users, items, arena = model.users, model.items, model.arena
     rating, weight = feedback.rating, feedback.weight
     user, item = users.head[event.user], items.head[event.item]
-    _admit(state, event)
+    _admit(model, event)
     place = find(arena, event.user, event.item)
     if place == NONE:
         place = append(arena, event.user, event.item, event.time)
@@ -113,20 +114,18 @@ def _learn_event(state: State, event: EventContext, estimated: Estimate, feedbac
     if weight == 0 or superseded:
         set_weight(users, items, event, entry, new_weight)
     else:
-        # A user who repeats an item more often than all others meet it loses their say over it.
-        since = (item.events - entry.item_events) & 0xFFFF
+        # A user who repeats an item more often than all others meet it moves it less and less.
+        since = (item.events - entry.item_events) & _ITEM_EVENTS_MASK
         update_weight = 1.0 if is_new else min(((since + 1) / entry.count) ** 2, 1.0)
         if rated:
-            rating_weight = min(4 * update_weight, 1.0)  # A first change of mind counts in full.
-            learn_rating(
-                users, items, state.journal, event, state.scratch, estimated, rating, entry.rating, since, rating_weight
-            )
+            rating_weight = min(_RERATING_ALLOWANCE * update_weight, 1.0)
+            learn_rating(model, event, estimated, Rating(rating, entry.rating, since, rating_weight))
         set_weight(users, items, event, entry, new_weight)
         opinion = verdict(event.shared, event.tuning, rating) if rated and weight > 0 else LIKED
         lukewarm = opinion == LUKEWARM and event.tuning.lukewarm_interest > 0
         liked = max(event.shared.lukewarm, 0.0) if lukewarm else 1.0 * (opinion == LIKED)
         if weight > 0:
-            _learn_choice(state, event, update_weight, liked, is_new)
+            _learn_choice(model, event, update_weight, liked, is_new)
         user.lukewarm_item = event.item if lukewarm else NONE
         if liked <= 0:
             drop_recent(user, event.item)
@@ -158,37 +157,29 @@ def _has_room(arena: Arena, user: int, item: int, lead: int) -> bool:
 
 
 @kernel
-def learn_events(
-    state: State,
-    batch: EventBatch,
-    details: EventDetails,
-    ranked: Mask,
-    outcome: Outcome,
-    first: int,
-    updates_items: bool,
-    buffers: ScoreBuffers,
-) -> int:
+def learn_events(model: ModelArrays, run: Run, first: int) -> int:
     """Learn from `first` on. Stops early at an event whose user's history is full, and returns where it stopped."""
-    shared, tuning = state.shared[0], state.tuning[0]
+    batch, details, ranked, outcome, buffers, updates_items = run
+    shared, tuning = model.shared[0], model.tuning[0]
     for at in range(first, len(batch.users)):
         user, item, time = int(batch.users[at]), int(batch.items[at]), batch.times[at]
-        if not _has_room(state.arena, user, item, details.leads[at]):
+        if not _has_room(model.arena, user, item, details.leads[at]):
             return at
         if not updates_items:
-            drop_unknown(state.users.head[user], state.known)
+            drop_unknown(model.users.head[user], model.item_count)
         event = EventContext(
             user, item, time, min(time, shared.clock) if updates_items else time, updates_items, shared, tuning
         )
         if ranked[at]:
-            ranks = rank_event(state.users, state.items, state.arena, event, state.known, buffers, state.scratch)
+            ranks = rank_event(model, event, buffers)
             outcome.ranks[at], outcome.trending_ranks[at] = ranks
         rating, estimated = 1.0 * batch.ratings[at], Estimate(0.0, 0.0)
         if not math.isnan(rating):
-            estimated = estimate(state.users, state.items, event, state.items.head[item], state.scratch)
-            plain = state.users.head[user].plain_bias + state.items.head[item].plain_bias
+            estimated = estimate(model.users, model.items, event, model.items.head[item], model.scratch)
+            plain = model.users.head[user].plain_bias + model.items.head[item].plain_bias
             outcome.predicted[at] = on_scale(shared, tuning, estimated.value + estimated.correction)
             outcome.baseline[at] = on_scale(shared, tuning, plain)
         weight, hide_seconds = 1.0 * batch.weights[at], 1.0 * batch.hide_seconds[at]
         feedback = Feedback(rating, weight, hide_seconds, 1 * details.counts[at], 1 * details.leads[at])
-        _learn_event(state, event, estimated, feedback)
+        _learn_event(model, event, estimated, feedback)
     return len(batch.users)

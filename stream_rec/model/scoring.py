@@ -8,7 +8,7 @@ import numpy as np
 from stream_rec.config.model import ModelSettings
 from stream_rec.model.batch import EventBatch, Floats, Indices, Mask, Records
 from stream_rec.model.kernel_args import EventContext, Scratch, new_scratch
-from stream_rec.model.model import Model, User
+from stream_rec.model.model import Model
 from stream_rec.model.ranking import features
 from stream_rec.model.ranking.features import UserQuery as UserQuery
 from stream_rec.model.ranking.popularity import allowance, share_weights, trend
@@ -19,7 +19,8 @@ from stream_rec.model.rating.scale import on_scale
 from stream_rec.model.simd.compiling import kernel
 from stream_rec.model.simd.vectors import dot
 from stream_rec.model.state import rows
-from stream_rec.model.state.rows import NONE, ItemArrays, UserArrays
+from stream_rec.model.state.rows import ENTRY, NONE, ItemArrays, UserArrays
+from stream_rec.model.state.users import User
 
 
 @kernel
@@ -87,8 +88,8 @@ def _interests(users: UserArrays, items: ItemArrays, out: Floats) -> None:
 
 def _views(model: Model, user_rows: Records) -> UserArrays:
     # Joined as bytes, since NumPy takes longer to compare the record types than a whole query takes.
-    joined = bytearray().join([user_rows.tobytes(), model.blank_user.tobytes() * 2])
-    return rows.user_views(np.frombuffer(joined, model.user_dtype))
+    joined = bytearray().join([user_rows.tobytes(), model.user_table.blank.tobytes() * 2])
+    return rows.user_views(np.frombuffer(joined, model.user_table.dtype))
 
 
 def _chosen(model: Model, items: Indices | None) -> Indices:
@@ -101,7 +102,7 @@ def _chosen(model: Model, items: Indices | None) -> Indices:
 
 
 def new_user(model: Model) -> User:
-    return User(model.blank_user.copy(), np.zeros(0, model.entry_dtype))
+    return User(model.user_table.blank.copy(), np.zeros(0, ENTRY))
 
 
 def fold_in(model: Model, user: User, batch: EventBatch) -> User:
@@ -118,11 +119,11 @@ def predict(model: Model, user_rows: Records, items: Indices) -> Floats:
     out, scratch = (np.empty(len(items), np.float32), _scratch(model))
     _predict(
         _views(model, user_rows),
-        model.item_views,
+        model.item_table.views,
         model.shared,
         model.tuning,
         pairs,
-        model.blank_item_head,
+        model.item_table.blank_head,
         scratch,
         out,
     )
@@ -148,7 +149,9 @@ def hidden_items(user: User, now: float) -> Indices:
 
 def query(model: Model, user: User) -> UserQuery:
     buffers = new_score_buffers(model.settings.ranking_factors, 0)
-    count = _prepare(_views(model, user.row), model.item_views, model.shared, model.tuning, buffers, _scratch(model))
+    count = _prepare(
+        _views(model, user.row), model.item_table.views, model.shared, model.tuning, buffers, _scratch(model)
+    )
     vector, boosted, boosts = buffers.query
     known = boosted[:count] < len(model.items)
     return UserQuery(vector, boosted[:count][known], boosts[:count][known])
@@ -161,7 +164,7 @@ def item_vectors(model: Model) -> Floats:
 def _popularity(model: Model, items: Indices | None, as_priors: bool) -> Floats:
     chosen = _chosen(model, items)
     out = np.ones(rows.padded(len(chosen)), np.float32)
-    _shares(model.item_views.head, model.shared, chosen, as_priors, out)
+    _shares(model.item_table.views.head, model.shared, chosen, as_priors, out)
     return out[: len(chosen)]
 
 
@@ -179,7 +182,7 @@ def score(model: Model, query: UserQuery, items: Indices | None = None) -> Float
     """priors + item_vectors @ query.vector + boosts."""
     chosen = _chosen(model, items)
     scores = priors(model, chosen)
-    _add_matches(model.item_views.target, query.vector, chosen, scores)
+    _add_matches(model.item_table.views.target, query.vector, chosen, scores)
     if items is None:
         scores[query.boosted] += query.boosts
     elif len(query.boosted):
@@ -193,7 +196,7 @@ def user_vectors(model: Model, user_rows: Records) -> Floats:
     """Vectors whose cosine says how alike two users are, in what they choose and in how they rate."""
     user_rows = np.atleast_1d(user_rows)
     interests = np.empty(user_rows["taste"].shape, np.float32)
-    _interests(_views(model, user_rows), model.item_views, interests)
+    _interests(_views(model, user_rows), model.item_table.views, interests)
     return np.hstack([_without_bias(interests), user_rows["factors"]])
 
 

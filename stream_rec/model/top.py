@@ -23,13 +23,18 @@ def top_n(scores: Numbers, n: int, allowed: Mask | None = None) -> Indices:
     return indices[np.argsort(-scores, kind="stable")[:n]].astype(np.int32)
 
 
+def unit_rows(vectors: Numbers) -> Floats:
+    """Each row scaled to length 1, so that dot products are cosines. A zero row stays zero."""
+    lengths = np.sqrt(np.einsum("...i,...i->...", vectors, vectors))
+    return np.asarray(vectors / np.maximum(lengths, 1e-20)[..., None], np.float32)
+
+
 def nearest(
     vectors: Numbers, vector: Numbers, n: int, threshold: float = -1.0, allowed: Mask | None = None
 ) -> tuple[Indices, Floats]:
     """The `n` rows with the greatest cosine to `vector`, none below `threshold`. A zero vector is near nothing."""
-    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors)) * np.linalg.norm(vector)
-    cosines = np.clip(vectors @ vector / np.where(lengths > 0, lengths, 1), -1, 1).astype(np.float32)
-    near = (lengths > 0) & (cosines >= threshold)
+    cosines = np.clip(unit_rows(vectors) @ unit_rows(vector), -1, 1)
+    near = vectors.any(axis=1) & vector.any() & (cosines >= threshold)
     best = top_n(cosines, n, near if allowed is None else near & allowed)
     return best, cosines[best]
 

@@ -15,7 +15,7 @@ from stream_rec.contracts.list_ids import ServedList, make_list_id
 from stream_rec.contracts.requests import ListRequest
 from stream_rec.model import scoring
 from stream_rec.model.batch import EventBatch
-from stream_rec.model.model import User
+from stream_rec.model.state.users import User
 from stream_rec.query import controls
 from stream_rec.query.index.blocks import Ranked
 from stream_rec.query.index.catalog import passing

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from stream_rec.contracts.answers import Recommendations
 from stream_rec.contracts.requests import ListRequest
-from stream_rec.model.model import User
+from stream_rec.model.state.users import User
 from stream_rec.query.lists import asker_of, make_list
 from stream_rec.query.live.model import LiveModel, Snapshot
 from stream_rec.query.live.variants import Plan

@@ -55,7 +55,7 @@ def test_the_learner_goes_on_from_the_fit_and_keeps_its_lead():
 
 def test_histories_and_lists_are_those_of_the_online_pass():
     fitted, passed = fit_model(DEFAULTS, SCALE, TRAIN, 3).model, online(TRAIN)
-    assert fitted.histories()[0].tobytes() == passed.histories()[0].tobytes()
+    assert fitted.user_table.item_histories()[0].tobytes() == passed.user_table.item_histories()[0].tobytes()
     assert item_scores(fitted, 7).tolist() == item_scores(passed, 7).tolist()
 
 

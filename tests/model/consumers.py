@@ -13,15 +13,15 @@ class Group:
         for model in (self.store, *self.members):
             model.reserve(0, items)
         for member in self.members:
-            member.keep_journal()
+            member.changes.keep_journal()
 
     def owner(self, users):
         return (np.asarray(users, np.int64) * 2654435761 >> 11) % len(self.members)
 
     def catch_up(self, index):
         items = np.flatnonzero(self._behind[index])
-        self.members[index].rebase(items, self.store.items[items])
-        self.members[index].rebase_shared(self.store.shared)
+        self.members[index].changes.rebase(items, self.store.items[items])
+        self.members[index].changes.rebase_shared(self.store.shared)
         self._behind[index] = False
 
     def learn(self, batch, commit_every, ranked=None):
@@ -35,10 +35,10 @@ class Group:
                     whole[own] = column
             for index, member in enumerate(self.members):
                 self.catch_up(index)
-                changed = member.changed_items()
-                self.store.rebase(changed, member.items[changed])
-                self.store.rebase_shared(member.shared)
-                member.settle()
+                changed = member.changes.changed_items()
+                self.store.changes.rebase(changed, member.items[changed])
+                self.store.changes.rebase_shared(member.shared)
+                member.changes.settle()
                 self._behind[:, changed] = True
                 self._behind[index] = False
             for index in range(len(self.members)):

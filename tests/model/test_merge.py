@@ -22,14 +22,14 @@ EVENTS = st.lists(
 def forked(*common):
     models = trained(*common), trained(*common)
     for model in models:
-        model.describe_item(0, [8])
-        model.keep_journal()
+        model.catalog.describe_item(0, [8])
+        model.changes.keep_journal()
     return models
 
 
 def rebase(ours, theirs):
-    ours.rebase(np.arange(len(theirs.items)), theirs.items)
-    ours.rebase_shared(theirs.shared)
+    ours.changes.rebase(np.arange(len(theirs.items)), theirs.items)
+    ours.changes.rebase_shared(theirs.shared)
     return ours.items.tobytes(), ours.shared.tobytes()
 
 
@@ -57,8 +57,8 @@ def test_no_field_loses_either_sides_change():
     stream = tastes(12_000, items=40)
     ours, _ = forked(part(stream, slice(1_000)))
     base = ours.items.copy(), ours.shared.copy()
-    ours.describe_item(1, [8])
-    ours.describe_item(41, [])
+    ours.catalog.describe_item(1, [8])
+    ours.catalog.describe_item(41, [])
     ours.learn(part(stream, slice(1_000, None)))
     base = np.concatenate([base[0], ours.items[40:]]), base[1]
     for merge, changed, old in zip((merge_items, merge_shared), (ours.items, ours.shared), base, strict=True):

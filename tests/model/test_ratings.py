@@ -138,4 +138,4 @@ def test_any_accepted_events_leave_everything_finite(rows, fast, repeats):
     assert (np.isfinite(outcome.predicted) == np.isfinite(batch.ratings)).all()
     assert np.isfinite(scores(model, 0)).all()
     assert np.isfinite(scoring.predict_all(model, model.user(0))).all()
-    assert np.isfinite(model.histories()[0]["weight"]).all()
+    assert np.isfinite(model.user_table.item_histories()[0]["weight"]).all()

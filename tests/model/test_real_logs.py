@@ -38,9 +38,9 @@ def test_several_consumers(stream, alone, consumers, commit_every, in_rmse, in_h
 def test_a_restart_halfway(stream, alone):
     before, after, half, ranked = trained(), trained(), len(stream.users) // 2, later_part(stream)
     first = before.learn(part(stream, slice(half)), ranked[:half])
-    after.rebase(np.arange(len(before.items)), before.items)
-    after.rebase_shared(before.shared)
-    after.load_users(np.arange(len(before.users)), before.users, *before.histories())
+    after.changes.rebase(np.arange(len(before.items)), before.items)
+    after.changes.rebase_shared(before.shared)
+    after.load_users(np.arange(len(before.users)), before.users, *before.user_table.item_histories())
     second = after.learn(part(stream, slice(half, None)), ranked[half:])
     assert_near(stream, Outcome(*map(np.concatenate, zip(first, second, strict=True))), alone, 0.0001, 0.003)
 

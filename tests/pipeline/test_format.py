@@ -38,7 +38,7 @@ def test_the_rows_are_laid_out_as_their_format_says():
 
 def test_format_2_reads_the_rows_of_format_1_as_they_are():
     first, second = ((HERE / f"format-{number}.json").read_text() for number in (1, 2))
-    assert second.replace("source@", "spare@") == first
+    assert second.replace("partition_id@", "spare@").replace("excess_noise@", "unrest@") == first
 
 
 def test_a_backup_of_format_1_opens_whole_and_goes_on_learning(settings):

@@ -28,15 +28,15 @@ def events(chance, count, items, start, seconds):
 def test_the_ranking_index_gives_the_exact_lists_as_items_change(factors):
     chance, model = np.random.default_rng(0), Model(ModelSettings(ranking_factors=factors), (1, 5))
     model.learn(events(chance, 60_000, 20_000, 0, 1e6))
-    model.keep_journal()
+    model.changes.keep_journal()
     index, clock = RankingIndex(model), 1e6
     for turn, seconds in enumerate([1, 60, 1e4, 1, 1e7, 10, 10, 1e5]):
         size = len(model.items)
         model.learn(events(chance, int(chance.choice([3, 3_000])), 20_000 + 2_000 * turn, clock, seconds))
         for item in chance.integers(len(model.items), size=20):
-            model.describe_item(item, ())
-        index.update(np.concatenate([model.changed_items(), np.arange(size, len(model.items), dtype=np.int32)]))
-        model.settle()
+            model.catalog.describe_item(item, ())
+        index.update(np.concatenate([model.changes.changed_items(), np.arange(size, len(model.items), dtype=np.int32)]))
+        model.changes.settle()
         clock += seconds
         members = chance.random(len(model.items)) < (1, 0.05)[turn % 2]
         for slot, n in zip(chance.integers(USERS, size=12), [1, 10, 10, 300] * 3, strict=True):

@@ -51,7 +51,7 @@ def _mean_and_spread(shared: Records, tuning: Records) -> tuple[float, float]:
 
 def _matrices(model: Model) -> tuple[csr_array, csr_array]:
     """Ratings and weights, users by items. In the histories, re-ratings and repeats are already settled."""
-    entries, lengths = model.histories()
+    entries, lengths = model.user_table.item_histories()
     starts, shape = np.concatenate([[0], lengths.cumsum()]), (len(model.users), len(model.items))
     rated = np.flatnonzero(~np.isnan(entries["rating"]) & (entries["weight"] != 0))
     ratings = csr_array((entries["rating"][rated], entries["item"][rated], rated.searchsorted(starts)), shape)

@@ -24,7 +24,12 @@ _MATCH_SHRINKAGE = 0.7
 _BIAS_INPUT = 1.5
 """Added to every user's first factor, which makes an item's first factor its bias."""
 SHARE, MATCH, LIFT, VOTE = range(4)
-"""The terms of the score, which are the columns of the blend."""
+"""The features of the score, which are the columns of the blend.
+
+SHARE: log₂ of the item's share of recent events. MATCH: the dot product of the user's interest and the item's target.
+VOTE: how often the item followed the user's last ones. LIFT: log₂ of how far those votes raise it above its share.
+"""
+_MINUTE, _HOUR, _WEEK = 60, 3_600, 7 * 86_400
 
 
 class UserQuery(NamedTuple):
@@ -42,9 +47,9 @@ def is_listed(item: Record) -> bool:
 
 @inline
 def pause_kind(user: Record, now: float) -> int:
-    """Which blend applies. The weights of the score's terms depend on how long the user has been away."""
+    """Which blend applies. The weights of the score's features depend on how long the user has been away."""
     pause = now - user.last_time
-    return int(pause > 60) + int(pause > 3600) + int(pause > 7 * 86400)
+    return int(pause > _MINUTE) + int(pause > _HOUR) + int(pause > _WEEK)
 
 
 @inline

@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_rec.model.batch import MISS, Floats
-from stream_rec.model.kernel_args import EventContext, Scratch
+from stream_rec.model.kernel_args import EventContext, ModelArrays
 from stream_rec.model.ranking.features import UserQuery, is_listed, prepare, take_logs
 from stream_rec.model.ranking.popularity import allowance, share_weights, trend
 from stream_rec.model.ranking.successors import VOTE_TABLE_SIZE
 from stream_rec.model.simd.compiling import inline
 from stream_rec.model.simd.vectors import dot
-from stream_rec.model.state.history import Arena, find
-from stream_rec.model.state.rows import NONE, ItemArrays, UserArrays, padded
+from stream_rec.model.state.history import find
+from stream_rec.model.state.rows import NONE, padded
 
 
 class ScoreBuffers(NamedTuple):
@@ -40,16 +40,9 @@ def _rank(scores: Floats, count: int, item: int) -> int:
 
 
 @inline
-def rank_event(
-    users: UserArrays,
-    items: ItemArrays,
-    arena: Arena,
-    event: EventContext,
-    known: int,
-    buffers: ScoreBuffers,
-    scratch: Scratch,
-) -> tuple[int, int]:
+def rank_event(model: ModelArrays, event: EventContext, buffers: ScoreBuffers) -> tuple[int, int]:
     """The item's rank by the model and by trending, among the listed items that the user has not met."""
+    users, items, arena, scratch, known = model.users, model.items, model.arena, model.scratch, model.item_count
     if find(arena, event.user, event.item) != NONE:
         return 0, 0
     if not is_listed(items.head[event.item]):

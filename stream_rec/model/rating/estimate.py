@@ -44,4 +44,4 @@ def estimate(users: UserArrays, items: ItemArrays, event: EventContext, item: Re
     value += (1 + user.contrast) * bias + product
     if not event.tuning.corrector:
         return Estimate(value, 0.0)
-    return Estimate(value, correction(user, item, event.shared, event.now, value, product, scratch))
+    return Estimate(value, correction(user, item, event, value, product, scratch))

@@ -1,4 +1,4 @@
-"""How the model's code is compiled: `kernel` for what Python calls, and `step` for what kernels call.
+"""How the model's code is compiled: `kernel` for what Python calls, and `inline` for what kernels call.
 
 Neither may allocate. That spares them reference counting, which would cost more than their arithmetic.
 """
@@ -14,18 +14,21 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # NaN and infinity carry meaning here, so the fast-math flags that assume them away stay off.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
-_SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))))
+_PACKAGE = Path(__file__).parents[2]
+_COMPILED_FROM = [*sorted((_PACKAGE / "model").rglob("*.py")), _PACKAGE / "contracts" / "limits.py"]
+"""The files whose functions or constants a kernel may take in."""
+_SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in _COMPILED_FROM))
 
 
 def inline(function: Function) -> Function:
-    """Compile into each caller. Calling a step from Python is not possible."""
+    """Compile into each caller. Python cannot call the result."""
     options: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, **_OPTIONS}
     return cast(Function, numba.njit(**options)(function))
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, cache on disk, and run without the GIL."""
-    # Numba's cache watches only the kernel's own file, and would miss an edit to a step in another.
+    # Numba's cache watches only the kernel's own file, and would miss an edit to a function that it inlines from another.
     function.__qualname__ += "_" + _SOURCES.hexdigest()[:12]
     try:
         return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))

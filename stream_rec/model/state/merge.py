@@ -8,7 +8,7 @@ import numpy as np
 from stream_rec.model.batch import Floats, Indices, Records
 from stream_rec.model.ranking import successors
 from stream_rec.model.ranking.popularity import HALF_LIVES
-from stream_rec.model.rating import updates
+from stream_rec.model.rating import kalman
 from stream_rec.model.simd.compiling import kernel
 from stream_rec.model.simd.vectors import BOUND
 from stream_rec.model.state.rows import NONE, SUCCESSORS, TAG
@@ -109,9 +109,9 @@ def merge_items(ours: Records, base: Records, stored: Records) -> Records:
     merge.add("events", "ratings", "departures", "target_squares", "context_squares")
     merge.overwrite("kind", "tags")
     merge.average("surprise", "ratings")
-    merge.evidence("bias", "bias_variance", updates.BIAS_MEMORY)
-    merge.evidence("plain_bias", "plain_variance", updates.BIAS_MEMORY)
-    merge.evidence("factors", "variances", updates.FACTOR_MEMORY, BOUND)
+    merge.evidence("bias", "bias_variance", kalman.BIAS_MEMORY)
+    merge.evidence("plain_bias", "plain_variance", kalman.BIAS_MEMORY)
+    merge.evidence("factors", "variances", kalman.FACTOR_MEMORY, BOUND)
     for field in ("implicit", "target", "context"):
         merge.steps(field)
     merge.decayed("popularity", "time")

@@ -47,12 +47,12 @@ USER_HEAD = np.dtype(
         *_BIASES,
         *_floats("factor_variance", "contrast", "contrast_variance", "implicit_norm", "taste_squares"),
         # What the corrector knows of the user's habits.
-        *_floats("visit_ratings", "unrest", "top_share"),
+        *_floats("visit_ratings", "excess_noise", "top_share"),
         *_floats("recent_error", "recent_rating", "recent_quality", "recent_popularity"),
         ("tags", "<i4", ROW_TAGS),
         ("recent", "<i4", RECENT),
         ("recent_weights", "<f4", RECENT),
-        ("source", "<i4"),  # For consumers: the partition that all the user's events came from, if only one.
+        ("partition_id", "<i4"),  # For consumers: the partition that all the user's events came from, if only one.
     ],
     align=True,
 )
@@ -167,6 +167,13 @@ def allocate(count: int, kind: np.dtype[Any]) -> Records:
     memory = np.zeros(count * kind.itemsize + 64, np.uint8)
     start = -memory.ctypes.data % 64
     return memory[start : start + count * kind.itemsize].view(kind)
+
+
+def grown(table: Records, used: int, wanted: int) -> Records:
+    """A table with room for at least `wanted` rows, which begins with the first `used` of this one."""
+    longer = allocate(max(wanted, len(table) * 3 // 2), table.dtype)
+    as_bytes(longer)[:used] = as_bytes(table)[:used]
+    return longer
 
 
 def as_bytes(rows: Records) -> Records:

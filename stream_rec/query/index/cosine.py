@@ -4,6 +4,7 @@ import numpy as np
 
 from stream_rec.model.batch import Floats, Indices
 from stream_rec.model.state.rows import padded
+from stream_rec.model.top import unit_rows
 from stream_rec.query.index.blocks import Blocks, ItemFilter, Levels, Probe, Ranked
 
 
@@ -37,7 +38,4 @@ class CosineIndex:
         )
 
     def _unit(self, vectors: Floats) -> Floats:
-        lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
-        directions = np.zeros((len(vectors), self._directions.shape[1]), np.float32)
-        directions[:, : vectors.shape[1]] = vectors / np.maximum(lengths, 1e-20)[:, None]
-        return directions
+        return np.pad(unit_rows(vectors), ((0, 0), (0, self._directions.shape[1] - vectors.shape[1])))

@@ -36,7 +36,7 @@ class RankingIndex:
         if len(self._model.items) > self._blocks.capacity or self._upkeep > _UPKEEP_PER_ITEM * self._blocks.capacity:
             self._sort()
         else:
-            self._blocks.update(items, self._model.item_views.target)
+            self._blocks.update(items, self._model.item_table.views.target)
             self._cover(items)
 
     def best(self, query: scoring.UserQuery, item_filter: ItemFilter, n: int) -> Ranked:
@@ -44,7 +44,7 @@ class RankingIndex:
         return self._search(scoring.priors, Probe(query.vector, query.boosted, query.boosts), item_filter, n)
 
     def trending(self, item_filter: ItemFilter, n: int) -> Ranked:
-        nobody = np.zeros(self._model.item_views.target.shape[1], np.float32)
+        nobody = np.zeros(self._model.item_table.views.target.shape[1], np.float32)
         return self._search(scoring.trending, Probe(nobody), item_filter, n)
 
     def _sort(self) -> None:
@@ -53,14 +53,14 @@ class RankingIndex:
         vectors = scoring.item_vectors(model)
         lengths = np.einsum("ij,ij->i", vectors, vectors)
         order = np.argsort(np.floor(-2 * scoring.priors(model)) + 1 / (1.01 + lengths)).astype(np.int32)
-        self._blocks = Blocks(order, model.item_views.target, room=len(order) * 3 // 2)
+        self._blocks = Blocks(order, model.item_table.views.target, room=len(order) * 3 // 2)
         self._bounds = Model(model.settings, model.rating_scale)
         self._bounds.reserve(0, self._blocks.count)
         self._cover(np.arange(len(order), dtype=np.int32))
         self._levels, self._upkeep = {}, 0
 
     def _cover(self, items: Indices) -> None:
-        _raise_bounds(self._bounds.item_views.head, self._model.item_views.head, self._blocks.places, items)
+        _raise_bounds(self._bounds.item_table.views.head, self._model.item_table.views.head, self._blocks.places, items)
 
     def _search(self, measure: Measure, probe: Probe, item_filter: ItemFilter, n: int) -> Ranked:
         levels = self._levels.get(measure) or self._start_levels(measure)
@@ -74,7 +74,7 @@ class RankingIndex:
 
     def _start_levels(self, measure: Measure) -> Levels:
         blocks = self._blocks
-        self._bounds.shared = self._model.shared
+        self._bounds.item_table.shared = self._model.shared
         levels = Levels(measure(self._bounds, None), np.zeros(blocks.count, bool), np.zeros(blocks.capacity, "f4"))
         self._fill(measure, levels, np.arange(min(blocks.count, _FIRST_BLOCKS), dtype=np.int32))
         self._levels[measure] = levels

@@ -17,7 +17,7 @@ from stream_rec.contracts.answers import (
 from stream_rec.contracts.requests import ListRequest, PageRequest, Pair, SimilarItemsRequest, SimilarUsersRequest
 from stream_rec.model import scoring
 from stream_rec.model.batch import Floats, Indices, Records
-from stream_rec.model.model import User
+from stream_rec.model.state.users import User
 from stream_rec.query.index.blocks import Ranked
 from stream_rec.query.lists import Asker, asker_of, best_rated, best_trending, make_list, selection_for
 from stream_rec.query.live.model import LiveModel, Snapshot

@@ -8,7 +8,7 @@ import numpy as np
 
 from stream_rec.model import scoring
 from stream_rec.model.batch import Indices, Records
-from stream_rec.model.model import User
+from stream_rec.model.state.users import User
 from stream_rec.query.index.catalog import CatalogIndex
 from stream_rec.query.index.cosine import CosineIndex
 from stream_rec.query.index.ranking import RankingIndex

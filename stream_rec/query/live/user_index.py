@@ -30,7 +30,7 @@ class _UserIndex:
     """Rows are numbered as users come, and a user who has gone leaves theirs to the next."""
 
     def __init__(self, model: Model) -> None:
-        self._cosines = CosineIndex(scoring.lasting_user_vectors(model.blank_user).shape[1])
+        self._cosines = CosineIndex(scoring.lasting_user_vectors(model.user_table.blank).shape[1])
         self._rows: dict[bytes, int] = {}
         self._keys: list[bytes] = []
         self._free: list[int] = []
@@ -112,12 +112,12 @@ class Neighbours:
         if index is None:
             index, changed = _UserIndex(snapshot.model), []
             for keys, rows in scan_user_rows(store, item_cache):
-                if rows.dtype == snapshot.model.user_dtype:
+                if rows.dtype == snapshot.model.user_table.dtype:
                     index.put(keys, rows)
         for start in range(0, len(changed), CHUNK):
             asked = changed[start : start + CHUNK]
             keys, rows = read_user_rows(store, item_cache, asked)
-            if rows.dtype == snapshot.model.user_dtype:
+            if rows.dtype == snapshot.model.user_table.dtype:
                 index.put(keys, rows)
             for key in set(asked).difference(keys):
                 index.remove(key)

@@ -6,7 +6,7 @@ import numpy as np
 
 from stream_rec.contracts.answers import HistoryEntry, UserRecord
 from stream_rec.model.batch import Records
-from stream_rec.model.model import User
+from stream_rec.model.state.users import User
 from stream_rec.query.live.model import Snapshot
 
 

@@ -17,7 +17,7 @@ def warm_up(store: Store) -> None:
     names, _ = item_cache.items.unknown("abcd", ())
     item_cache.admit(names)
     for item in range(len(names)):
-        item_cache.model.describe_item(item, ())
+        item_cache.model.catalog.describe_item(item, ())
     snapshot = Snapshot(item_cache)
     request = ListRequest(history=[{"item_id": "a", "type": "click"}], explain=True)
     asker = asker_of(snapshot, None, request.history)

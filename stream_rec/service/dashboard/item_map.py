@@ -11,10 +11,12 @@ from stream_rec.contracts.answers import Item
 from stream_rec.contracts.events import Name
 from stream_rec.model import scoring
 from stream_rec.model.batch import Floats, Indices, Records
-from stream_rec.model.model import User
+from stream_rec.model.state.rows import ENTRY
+from stream_rec.model.state.users import User
+from stream_rec.model.top import unit_rows
 from stream_rec.query.index.catalog import passing
 from stream_rec.query.live.model import LiveModel, Snapshot
-from stream_rec.service.dashboard.projection import among, arrange, directions, nudges
+from stream_rec.service.dashboard.projection import among, arrange, nudges
 from stream_rec.store.packing import NO_INDICES
 from stream_rec.store.users.reads import read_user_rows, read_users, user_ids
 from stream_rec.store.users.samples import some_users
@@ -72,7 +74,7 @@ def draw_map(live: LiveModel, request: MapRequest) -> Map:
         return {"items": [], "guests": [], "users": []}
     starts = np.array([earlier.get(item["item_id"], (np.nan, np.nan)) for item in seated.described], np.float32)
     points = arrange(seated.vectors, starts)
-    guest_points = among(points, guests.vectors @ directions(seated.vectors).T)
+    guest_points = among(points, guests.vectors @ unit_rows(seated.vectors).T)
     users = zip(user_ids(live.store, keys), matches, _rounded(among(points, matches) + nudges(keys)), strict=True)
     return {
         "items": _placed(seated, points),
@@ -93,7 +95,7 @@ def _read_scene(live: LiveModel, request: MapRequest, earlier: list[str]) -> _Sc
         (candidates, keys, rows), model = fetched, snapshot.model
         seated = _mappable(snapshot, candidates)[:ITEMS]
         guests = np.setdiff1d(_mappable(snapshot, _rows_of(snapshot, request.guests)), seated)
-        targets, no_history = scoring.item_vectors(model)[seated], np.zeros(0, model.entry_dtype)
+        targets, no_history = scoring.item_vectors(model)[seated], np.zeros(0, ENTRY)
         interests = np.empty((len(keys), targets.shape[1]), np.float32)
         for at in range(len(keys)):
             interests[at] = scoring.query(model, User(rows[at : at + 1], no_history)).vector

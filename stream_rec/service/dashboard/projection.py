@@ -6,6 +6,7 @@ A layout goes on from the one before it, so that points move as the model learns
 import numpy as np
 
 from stream_rec.model.batch import Floats, Indices
+from stream_rec.model.top import unit_rows
 
 _NEIGHBOURS = 12
 _ANCHORS = 5
@@ -18,15 +19,11 @@ _GATHER, _SPREAD, _FOLLOW = (60, 8.0), (240, 1.0), (30, 1.0)
 """Steps, and how much the pull of neighbours is exaggerated during them."""
 
 
-def directions(vectors: Floats) -> Floats:
-    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12), np.float32)
-
-
 def arrange(vectors: Floats, earlier: Floats) -> Floats:
     """Points [n, 2] that are near where vectors [n, k] have a high cosine. `earlier` is NaN for a new point."""
     if len(vectors) < 2:
         return np.zeros((len(vectors), 2), np.float32)
-    vectors = directions(vectors)
+    vectors = unit_rows(vectors)
     cosines, known = vectors @ vectors.T, ~np.isnan(earlier[:, 0])
     ties = _ties(cosines)
     if known.mean() < 0.5:

@@ -80,9 +80,9 @@ class Installer:
             for item_id, entry in entries.items():
                 if entry.deleted:
                     deleted.add(item_id)
-                    self._model.forget_item(table.by_id[item_id])
+                    self._model.catalog.forget_item(table.by_id[item_id])
                 else:
-                    self._model.describe_item(table.by_id[item_id], table.tags(category_tags(entry.categories)))
+                    self._model.catalog.describe_item(table.by_id[item_id], table.tags(category_tags(entry.categories)))
             rows, stamps = (
                 [table.by_id[item_id] for item_id in entries],
                 read_fields(self._store, live.catalog_stamps, list(chunk)),
@@ -102,7 +102,7 @@ class Installer:
             tags = {key: attribute_tags(self._manifest.secret, json.loads(text)) for key, text in chunk.items()}
             self._add_names((), [tag for own in tags.values() for tag in own])
             for key, own in tags.items():
-                model.describe_user(slots[key], self._table.tags(own))
+                model.catalog.describe_user(slots[key], self._table.tags(own))
         ids |= {key: user_id.encode() for key, user_id in new_ids.items()}
         by_slot = list(slots)
         written = np.union1d(np.flatnonzero(model.users["events"]), list(known)).astype(np.int32)

@@ -67,7 +67,7 @@ class WorkingCopy:
             self._store_manifest(amend=False)
             self.item_cache.void()
         self.users.clear()
-        self.item_cache.model.keep_journal()
+        self.item_cache.model.changes.keep_journal()
 
     def adopt_settings(self) -> None:
         """Store the settings that the user gave, so that every other process takes them up too."""
@@ -119,7 +119,7 @@ class WorkingCopy:
                 raise Fenced
             model = item_cache.model
             written = [NO_INDICES]
-            for numbers, values in field_groups.to_write(model, model.changed_items(), only_changed=True):
+            for numbers, values in field_groups.to_write(model, model.changes.changed_items(), only_changed=True):
                 set_fields(transaction, keys.items, numbers.tolist(), values)
                 written.append(numbers)
             transaction.set(keys.shared, model.shared.tobytes())
@@ -133,7 +133,7 @@ class WorkingCopy:
                 transaction,
                 Changes(groups=np.concatenate(written), catalog=_indices(commit.catalog.entries), users=users),
             )
-            model.settle()
+            model.changes.settle()
             item_cache.catalog.update(commit.catalog.entries)
 
     def _sync_fully(self, pending: Commit | None = None) -> None:

@@ -136,7 +136,7 @@ class ItemCache:
         if names:
             self.admit(names)
         if shared and head != self.head:
-            self.model.rebase_shared(unpack([shared], self.model.shared.dtype))
+            self.model.changes.rebase_shared(unpack([shared], self.model.shared.dtype))
         if any(values):
             field_groups.take_in(self.model, numbers, values)
         self.catalog.update(

@@ -63,12 +63,14 @@ def items_of(groups: Indices) -> Indices:
 
 def to_write(model: Model, items: Indices, only_changed: bool) -> Iterator[tuple[Indices, list[bytes]]]:
     """Numbers and values of these items' field groups: all of them, or those that differ from what is stored."""
-    layout = _layout(model.item_dtype)
+    layout = _layout(model.item_table.dtype)
     for start in range(0, len(items), _ROWS_AT_ONCE):
         some = items[start : start + _ROWS_AT_ONCE]
         rows = as_bytes(model.items)[some]
         wanted = (
-            layout.differ(rows, as_bytes(model.stored_rows(some))) if only_changed else np.ones((len(some), GROUPS))
+            layout.differ(rows, as_bytes(model.changes.stored_rows(some)))
+            if only_changed
+            else np.ones((len(some), GROUPS))
         )
         places = [np.flatnonzero(column) for column in wanted.T]
         numbers = np.concatenate([some[chosen] * GROUPS + group for group, chosen in enumerate(places)])
@@ -77,12 +79,12 @@ def to_write(model: Model, items: Indices, only_changed: bool) -> Iterator[tuple
 
 def take_in(model: Model, numbers: Indices, values: Sequence[bytes | None]) -> None:
     """Merge field groups that were read from Redis into the model. One that is not stored is in its initial state."""
-    layout, found = _layout(model.item_dtype), present(values)
+    layout, found = _layout(model.item_table.dtype), present(values)
     items, places = np.unique(numbers[found] // GROUPS, return_inverse=True)
-    rows = model.stored_rows(items)
+    rows = model.changes.stored_rows(items)
     for group in range(GROUPS):
         chosen = numbers % GROUPS == group
         if count := np.count_nonzero(chosen & found):
             data = unpack(compress(values, chosen.tolist()), np.dtype(np.uint8)).reshape(count, -1)
             layout.paste(as_bytes(rows), places[chosen[found]], group, data)
-    model.rebase(items, rows)
+    model.changes.rebase(items, rows)

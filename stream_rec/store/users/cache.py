@@ -8,6 +8,7 @@ import numpy as np
 
 from stream_rec.model.model import Model
 from stream_rec.model.state.history import PAGE_ENTRIES
+from stream_rec.model.state.rows import ENTRY
 from stream_rec.store.commit.changes import UserChanges
 from stream_rec.store.connection import RedisClient
 from stream_rec.store.items.cache import ItemCache
@@ -29,7 +30,7 @@ class UserCache:
         self.clear()
 
     def clear(self) -> None:
-        self._item_cache.model.drop_users()
+        self._item_cache.model.user_table.clear()
         self.slots: dict[str, int] = {}
         self.keys: list[bytes] = []
         self.erased_at: dict[int, float] = {}
@@ -42,7 +43,7 @@ class UserCache:
     def empty_if_full(self) -> None:
         """Call this between commits."""
         limit = self._store.settings.cached_users
-        if len(self.keys) >= limit or self._item_cache.model.user_bytes >= limit * _BYTES_PER_USER:
+        if len(self.keys) >= limit or self._item_cache.model.user_table.bytes_used >= limit * _BYTES_PER_USER:
             self.clear()
 
     def load(self, user_ids: Sequence[str]) -> Indices:
@@ -112,9 +113,9 @@ class UserCache:
         self._item_cache.advance()
         slots = np.arange(len(self.keys), len(self.keys) + len(fields), dtype=np.int32)
         model.reserve(len(self.keys) + len(fields), 0)
-        entries = unpack(histories, model.entry_dtype)
-        lengths = np.fromiter(map(len, histories), np.int32, len(histories)) // model.entry_dtype.itemsize
-        model.load_users(slots[found], unpack(rows, model.user_dtype), entries, lengths)
+        entries = unpack(histories, ENTRY)
+        lengths = np.fromiter(map(len, histories), np.int32, len(histories)) // ENTRY.itemsize
+        model.load_users(slots[found], unpack(rows, model.user_table.dtype), entries, lengths)
 
         numbers = slots.tolist()
         self._slots_by_key.update(zip(fields, numbers, strict=True))
@@ -125,7 +126,7 @@ class UserCache:
         self._id_unstored.update(slots[~found].tolist(), compress(numbers, visitors))
 
     def _read_histories(self, fields: list[bytes]) -> list[bytes]:
-        full_page = PAGE_ENTRIES * self._item_cache.model.entry_dtype.itemsize
+        full_page = PAGE_ENTRIES * ENTRY.itemsize
         if not fields:
             return []
         (first_pages,) = self._read_fields([self._store.keys.history(0)], fields)
@@ -166,7 +167,7 @@ def write_users(
 def _write_histories(
     transaction: RedisClient, keys: RedisKeys, model: Model, slots: Indices, by_slot: Sequence[bytes]
 ) -> None:
-    owners, numbers, entries, lengths = model.changed_histories(slots)
+    owners, numbers, entries, lengths = model.user_table.changed_pages(slots)
     pages = pack_runs(entries, lengths)
     for number in np.unique(numbers).tolist():
         (places,) = np.nonzero(numbers == number)

@@ -8,8 +8,10 @@ from typing import Any
 
 from redis.exceptions import NoScriptError
 
-from stream_rec.model.model import Model, User
+from stream_rec.model.model import Model
 from stream_rec.model.state.history import PAGE_ENTRIES, item_entries
+from stream_rec.model.state.rows import ENTRY
+from stream_rec.model.state.users import User
 from stream_rec.store.connection import Store
 from stream_rec.store.items.cache import ItemCache
 from stream_rec.store.keys import user_key
@@ -46,16 +48,14 @@ def read_users(
 ) -> tuple[bytes | None, list[User | None]]:
     """`read_user` for a few users, or none, by their keys. The item cache may be refreshed meanwhile."""
     keys, model = store.keys, item_cache.model
-    arguments = (2, keys.head, keys.users, keys.history(""), PAGE_ENTRIES * model.entry_dtype.itemsize, *user_keys)
+    arguments = (2, keys.head, keys.users, keys.history(""), PAGE_ENTRIES * ENTRY.itemsize, *user_keys)
     with store.client() as client:
         try:
             head, *replies = client.evalsha(_READ_USERS_DIGEST, *arguments)
         except NoScriptError:
             head, *replies = client.eval(_READ_USERS, *arguments)
     return head, [
-        User(unpack([row], model.user_dtype), item_entries(unpack(pages, model.entry_dtype)))
-        if _fits(model, row)
-        else None
+        User(unpack([row], model.user_table.dtype), item_entries(unpack(pages, ENTRY))) if _fits(model, row) else None
         for row, *pages in replies
     ]
 
@@ -84,9 +84,9 @@ def read_attributes(store: Store, item_cache: ItemCache, user_id: str) -> dict[s
 def _with_rows(item_cache: ItemCache, keys: Sequence[bytes], rows: Sequence[bytes | None]) -> tuple[list[bytes], Rows]:
     model = item_cache.model
     found = [_fits(model, row) for row in rows]
-    return list(compress(keys, found)), unpack(compress(rows, found), model.user_dtype)
+    return list(compress(keys, found)), unpack(compress(rows, found), model.user_table.dtype)
 
 
 def _fits(model: Model, row: bytes | None) -> bool:
     """A row of another size belongs to a model that has replaced the item cache's."""
-    return row is not None and len(row) == model.user_dtype.itemsize
+    return row is not None and len(row) == model.user_table.dtype.itemsize

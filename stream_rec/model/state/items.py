@@ -1,0 +1,44 @@
+"""The items' side of the model: a row for each item and tag, and the record that all users share."""
+
+from stream_rec.config.model import ModelSettings
+from stream_rec.model.state import rows
+from stream_rec.model.state.initial import blank_item, blank_shared, start_items
+from stream_rec.model.state.journal import new_journal, touch_item
+
+_LEAST_ROWS = 2
+"""See `rows.item_views`."""
+
+
+class ItemTable:
+    """`rows` and `shared` are what Redis stores, byte for byte. `views` shows the same memory to kernels."""
+
+    def __init__(self, settings: ModelSettings) -> None:
+        self._settings = settings
+        _, self.dtype = rows.row_types(settings)
+        self.blank_head = rows.as_bytes(blank_item(self.dtype, settings))[0, : rows.ITEM_HEAD.itemsize].view(
+            rows.ITEM_HEAD
+        )
+        self.shared = blank_shared()
+        self._allocated = rows.allocate(_LEAST_ROWS, self.dtype)
+        start_items(self._allocated, 0, settings)
+        self.rows = self._allocated[:0]
+        self.views = rows.item_views(self._allocated)
+        self.journal = new_journal(self._allocated, None)
+
+    def reserve(self, count: int) -> None:
+        """Have at least this many rows. `rows`, `views` and `journal` may be replaced."""
+        started = max(len(self.rows), _LEAST_ROWS)
+        if count > len(self._allocated):
+            self._allocated = rows.grown(self._allocated, started, count)
+            self.views = rows.item_views(self._allocated)
+            self.journal = new_journal(self._allocated, self.journal)
+        if count > started:
+            start_items(self._allocated[:count], started, self._settings)
+        if count > len(self.rows):
+            self.rows = self._allocated[:count]
+
+    def to_change(self, item: int) -> rows.Record:
+        """The item's row, once the journal has its old state."""
+        self.reserve(item + 1)
+        touch_item(self.journal, int(item))
+        return self.rows[item]
