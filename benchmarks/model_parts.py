@@ -30,13 +30,18 @@ def print_table(title, measure, parts, protocols):
     print(f"| {title} | {' | '.join(protocols)} |\n|---|{'---|' * len(protocols)}")
     for changes in parts:
         label = ", ".join(f"`{name} = {str(value).lower()}`" for name, value in changes.items()) or "Defaults"
-        print(f"| {label} | {' | '.join(f'{measure(protocol, changes):.4f}' for protocol in protocols.values())} |", flush=True)
+        print(
+            f"| {label} | {' | '.join(f'{measure(protocol, changes):.4f}' for protocol in protocols.values())} |",
+            flush=True,
+        )
     print()
 
 
 def main():
     protocols = {name: protocol_of(name) for name in FILES}
-    print_table("RMSE", rmse, RATING_PARTS, {name: protocol for name, protocol in protocols.items() if len(protocol.rated)})
+    print_table(
+        "RMSE", rmse, RATING_PARTS, {name: protocol for name, protocol in protocols.items() if len(protocol.rated)}
+    )
     print_table("Hit rate at 10", hit_rate, RANKING_PARTS, protocols)
 
 

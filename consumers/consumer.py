@@ -1,8 +1,6 @@
 """The consumer's loop. Under a backlog it fetches and decodes one batch while a second thread commits the last."""
 
-import gc
 import logging
-import sys
 import threading
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -69,10 +67,6 @@ class EventConsumer:
 
     def run(self, stop: threading.Event) -> None:
         """Block until `stop` is set. The batch in hand is finished first. Outages are waited out."""
-        # A batch makes many small objects and frees them all, so collecting often is wasted work.
-        gc.set_threshold(500_000)
-        # The committing thread needs the GIL briefly but often, and by default would wait 5 ms each time.
-        sys.setswitchinterval(0.0002)
         self._working_copy.lease.stop = stop
         with self._resources, suppress(Stopping):
             self._source.join()

@@ -10,6 +10,7 @@ from consumers.consumer import EventConsumer
 from stream_rec.config.settings import Settings
 from stream_rec.errors import StreamRecError
 from stream_rec.monitoring.metrics import new_registry
+from stream_rec.runtime import tune_for_consuming
 from stream_rec.store.connection import Store
 
 log = logging.getLogger(__name__)
@@ -35,5 +36,6 @@ def run(settings: Settings) -> None:
         settings.metrics_host,
         server.server_port,
     )
+    tune_for_consuming()
     consumer.run(stop)
     log.info("Stopped.")

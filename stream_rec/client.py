@@ -12,7 +12,6 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 from typing_extensions import TypedDict
 
-from stream_rec.config.serving import Strategy
 from stream_rec.config.settings import load_settings
 from stream_rec.contracts.answers import (
     ItemRecord,
@@ -26,6 +25,7 @@ from stream_rec.contracts.answers import (
     UserRecord,
 )
 from stream_rec.contracts.events import Event, Id, Interaction, ItemUpdate, UserUpdate
+from stream_rec.contracts.list_options import StrategyName
 from stream_rec.errors import Rejected, StreamRecError, Unavailable, describe
 from stream_rec.kafka.publisher import Publisher
 
@@ -41,7 +41,7 @@ class Filters(TypedDict, total=False):
 
 class ListOptions(Filters, total=False):
     include_seen: bool
-    strategy: Strategy
+    strategy: StrategyName
     diversity: float
     novelty: float
     explain: bool

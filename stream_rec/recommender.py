@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from stream_rec.config.model import ModelSettings
-from stream_rec.contracts.event_rules import EventRules
+from stream_rec.contracts.event_rules import EventRules, trains
 from stream_rec.contracts.events import EVENT
 from stream_rec.errors import Rejected, StreamRecError, describe
 from stream_rec.logs.frames import Frame, is_frame, read_frame, read_pairs
@@ -19,7 +19,12 @@ from stream_rec.model.batch import EventBatch, Floats, Indices
 from stream_rec.model.model import Model
 from stream_rec.model.state.rows import NONE
 from stream_rec.model.state.users import User
-from stream_rec.model.top import nearest, top_n
+from stream_rec.model.top import nearest
+from stream_rec.query.list_query import ListQuery
+from stream_rec.query.pipeline import choose_items
+from stream_rec.query.snapshot import Snapshot
+from stream_rec.query.strategies.ranking import Ranking
+from stream_rec.query.strategies.similar import Similar
 from stream_rec.store.admin.saved_model import SavedModel, read_model, write_model
 
 Id = str | SupportsIndex | float
@@ -108,21 +113,28 @@ class Recommender:
         """The items that the user is likeliest to want next, best first. An unknown user gets what is popular now."""
         if isinstance(exclude, str):
             raise TypeError("exclude takes a list of ids")
-        user, allowed = self._user(user_id), scoring.listed(self._model)
-        allowed[[item for item in map(self._items.find, exclude) if item != NONE]] = False
-        if not include_seen:
-            allowed[scoring.hidden_items(user, time.time())] = False
-        scores = scoring.score(self._model, scoring.query(self._model, user))
-        best = top_n(scores, _length(n), allowed)
-        return self._items.named(best, scores[best])
+        excluded = np.array([item for item in map(self._items.find, exclude) if item != NONE], np.int32)
+        query = ListQuery(
+            Snapshot(self._model), self._user(user_id), _length(n), excluded=excluded, include_seen=include_seen
+        )
+        items, scores, _ = choose_items(Ranking(query))
+        return self._items.named(items, scores)
 
     def similar_items(self, item_id: Id, n: int = 10, *, threshold: float = -1.0) -> list[Scored]:
         """The nearest items by cosine, none below `threshold`. Empty for an unknown item."""
-        return _similar(self._items, scoring.similarity_vectors(self._model), item_id, n, threshold)
+        if (anchor := self._items.find(item_id)) == NONE:
+            return []
+        similar = Similar(ListQuery(Snapshot(self._model), scoring.new_user(self._model), _length(n), anchor=anchor))
+        items, cosines, _ = choose_items(similar)
+        near = (cosines >= threshold) & similar.is_possible
+        return self._items.named(items[near], cosines[near])
 
     def similar_users(self, user_id: Id, n: int = 10, *, threshold: float = -1.0) -> list[Scored]:
         """The nearest users by cosine, none below `threshold`. Empty for an unknown user."""
-        return _similar(self._users, scoring.user_vectors(self._model, self._model.users), user_id, n, threshold)
+        if (own := self._users.find(user_id)) == NONE:
+            return []
+        vectors = scoring.user_vectors(self._model, self._model.users)
+        return self._users.named(*nearest(vectors, vectors[own], _length(n), threshold, np.arange(len(vectors)) != own))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the whole state to one file, which only its owner can read."""
@@ -155,14 +167,13 @@ class Recommender:
         except ValidationError as error:
             raise Rejected(describe(error)) from None
         kind, *meaning = self._rules.interpret(event, time.time())
-        if kind != "impression":
+        if trains(kind):
             users, items = self._users.admit([str(event["user_id"])]), self._items.admit([str(event["item_id"])])
             self._model.learn(EventBatch(users, items, *np.array(meaning)[:, None]))
 
     def _learn_frame(self, frame: Frame, columns: Mapping[str, str] | None = None) -> None:
         log = read_frame(frame, columns or {}, self._rules)
-        shown = sum(count for name, count in log.types.items() if self._rules.event_type(name).name == "impression")
-        if log.events > shown:
+        if log.has_training_events:
             events, user_ids, item_ids = log.arrays()
             if not log.time_range:
                 # Rows with no times come after all that has been learned.
@@ -184,12 +195,6 @@ class Recommender:
     def _user(self, user_id: Id) -> User:
         index = self._users.find(user_id)
         return scoring.new_user(self._model) if index == NONE else self._model.user(index)
-
-
-def _similar(ids: _Ids, vectors: Floats, own_id: Id, n: int, threshold: float) -> list[Scored]:
-    if (own := ids.find(own_id)) == NONE:
-        return []
-    return ids.named(*nearest(vectors, vectors[own], _length(n), threshold, np.arange(len(vectors)) != own))
 
 
 def _length(n: int) -> int:

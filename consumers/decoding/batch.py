@@ -11,7 +11,7 @@ import numpy as np
 from confluent_kafka import Message
 
 from consumers.dead_letters.queue import DeadLetter
-from stream_rec.contracts.event_rules import EventRules, Signal
+from stream_rec.contracts.event_rules import EventRules, Signal, trains
 from stream_rec.contracts.events import Command, TopicEvent, decode
 from stream_rec.errors import Rejected
 from stream_rec.model.batch import EventBatch, Indices, Mask
@@ -110,14 +110,16 @@ def decode_batch(messages: list[Message], rules: EventRules, marks: ReplayMarks)
         [user_places, item_places, *(np.fromiter(column, float, len(types)) for column in numbers)]
     )
     counts = Counter(types)
-    trains = np.array(types, object) != "impression" if counts["impression"] else np.ones(len(types), bool)
+    trained = (
+        np.ones(len(types), bool) if all(map(trains, counts)) else np.fromiter(map(trains, types), bool, len(types))
+    )
     return Batch(
         events,
         user_ids,
         item_ids,
         types,
         counts,
-        trains,
+        trained,
         arrivals,
         np.array(partition_ids, np.int32),
         rare,

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 from stream_rec.contracts.events import Command
-from stream_rec.store.items.catalog import attribute_tags, category_tags
+from stream_rec.model.item_names import attribute_tags, category_tags
 
 
 class Named(NamedTuple):

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from stream_rec.contracts import limits
+from stream_rec.model.item_names import attribute_tags
 from stream_rec.store.commit.changes import UserChanges
 from stream_rec.store.commit.stamps import Stamp, Stamps
 from stream_rec.store.commit.working_copy import WorkingCopy
-from stream_rec.store.items.catalog import attribute_tags
 from stream_rec.store.reading import read_fields
 
 _LONG_AGO = Stamp(0.0, 0)

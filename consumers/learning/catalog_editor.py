@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 from typing import Any
 
+from stream_rec.contracts.catalog import CatalogEntry
 from stream_rec.contracts.events import ItemUpdate
 from stream_rec.contracts.times import epoch_seconds
+from stream_rec.model.item_names import category_tags
 from stream_rec.store.commit.changes import Commit
 from stream_rec.store.commit.stamps import Stamp, Stamps
 from stream_rec.store.items.cache import ItemCache
-from stream_rec.store.items.catalog import CatalogEntry, category_tags
 from stream_rec.store.reading import read_fields
 
 

@@ -6,9 +6,9 @@ import typer
 from pydantic import ValidationError
 
 from stream_rec.cli.options import MODEL_FLAGS, AsJson, with_settings
-from stream_rec.config.serving import Strategy
 from stream_rec.config.settings import Settings
 from stream_rec.contracts.answers import Item
+from stream_rec.contracts.list_options import StrategyName
 from stream_rec.contracts.requests import ListRequest
 from stream_rec.errors import StreamRecError, describe
 
@@ -19,7 +19,7 @@ def recommend(
     user: str,
     n: Annotated[int, typer.Option("-n", "--n", help="How many items.")] = 10,
     category: Annotated[list[str] | None, typer.Option(help="Only items in any of these categories.")] = None,
-    strategy: Annotated[Strategy | None, typer.Option(help="How to score.")] = None,
+    strategy: Annotated[StrategyName | None, typer.Option(help="How to score.")] = None,
     include_seen: Annotated[bool, typer.Option("--include-seen", help="Also items that the user has met.")] = False,
     explain: Annotated[bool, typer.Option("--explain", help="Name the items that led to each.")] = False,
     as_json: AsJson = False,

@@ -2,13 +2,13 @@
 
 import json
 from hashlib import blake2b
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, StringConstraints, field_validator
 from pydantic_settings import NoDecode
 
-Strategy = Literal["ranking", "rating", "neighbours", "trending"]
-Fraction = Annotated[float, Field(ge=0, le=1)]
+from stream_rec.contracts.list_options import Fraction, StrategyName
+
 ApiKeys = Annotated[list[SecretStr], NoDecode]
 VariantName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]{1,32}$")]
 
@@ -19,7 +19,7 @@ class Variant(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     share: float = Field(1.0, gt=0, le=1e6, description="Relative to the other variants' shares.")
-    strategy: Strategy = "ranking"
+    strategy: StrategyName = "ranking"
     diversity: Fraction = 0.0
     novelty: Fraction = 0.0
     exploration: Fraction | None = Field(None, description="In place of the setting of that name.")

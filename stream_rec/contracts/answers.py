@@ -4,7 +4,7 @@ from typing import NotRequired
 
 from typing_extensions import TypedDict
 
-from stream_rec.config.serving import Strategy
+from stream_rec.contracts.list_options import StrategyName
 
 
 class Item(TypedDict):
@@ -41,7 +41,7 @@ class Recommendations(Page):
     """Events that echo `list_id` count towards `variant`. Both are null for a list that is outside the A/B test."""
 
     known_user: bool
-    strategy: Strategy
+    strategy: StrategyName
     variant: str | None
     list_id: str | None
 

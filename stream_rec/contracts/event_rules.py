@@ -45,6 +45,21 @@ Signal = tuple[str, float, float, float, float]
 """Type name, rating (NaN for none), weight, epoch seconds, and seconds for which the item is hidden."""
 
 
+def trains(type_name: str) -> bool:
+    """Whether the model learns from events of this canonical type. An impression only counts towards click-through."""
+    return type_name != "impression"
+
+
+def is_long(dwell_seconds: Any) -> Any:
+    """For a number or an array."""
+    return dwell_seconds > LONG_VIEW_SECONDS
+
+
+def is_too_far_ahead(time: Any, arrival: float) -> Any:
+    """For a number or an array. The arrival then replaces the time."""
+    return time > arrival + limits.FUTURE_SECONDS
+
+
 def _spelling(name: str) -> str:
     """`Add to cart`, `add_to_cart` and `AddToCart` are one type."""
     return re.sub(r"[\s_-]", "", name.casefold())
@@ -112,11 +127,18 @@ class EventRules(BaseModel):
             raise Rejected(f"type: {name[:40]!r} is unknown; give it a weight in the `weights` setting")
         return found
 
+    def when_long(self, event_type: EventType) -> EventType:
+        """What an event of this type counts as if the user dwelt long. It keeps its name."""
+        return self._types["long_view"]._replace(name="view") if event_type.name == "view" else event_type
+
     def interpret(self, event: Interaction, arrival: float) -> Signal:
         """The meaning of an event that arrived at `arrival` (epoch seconds), or `Rejected` with the cause."""
         rating = event.get("rating")
         given_type = event.get("type")
-        name, weight, hide_seconds = self.event_type(given_type or "rating")
+        event_type = self.event_type(given_type or "rating")
+        if (dwell_seconds := event.get("dwell_seconds")) and is_long(dwell_seconds):
+            event_type = self.when_long(event_type)
+        name, weight, hide_seconds = event_type
         if rating is None:
             if name == "rating":
                 raise Rejected("rating: required for this type" if given_type else "a type or a rating is required")
@@ -125,12 +147,10 @@ class EventRules(BaseModel):
             low, high = self.rating_scale
             if not low <= rating <= high:
                 raise Rejected(f"rating: {rating:g} is outside the scale {low:g}:{high:g} (setting `rating_scale`)")
-        if name == "view" and (event.get("dwell_seconds") or 0) > LONG_VIEW_SECONDS:
-            _, weight, hide_seconds = self._types["long_view"]
         own_weight = event.get("weight")
         stamp = event.get("timestamp")
         time = arrival if stamp is None else epoch_seconds(stamp)
-        if time > arrival + limits.FUTURE_SECONDS:
+        if is_too_far_ahead(time, arrival):
             time = arrival
         elif time < 0:
             raise Rejected("timestamp: must be in 1970 or later")

@@ -5,9 +5,9 @@ from typing import Annotated
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, GetPydanticSchema, field_validator
 from typing_extensions import TypedDict
 
-from stream_rec.config.serving import Fraction, Strategy
 from stream_rec.contracts import cursor, limits
 from stream_rec.contracts.events import Id, Interaction, Name
+from stream_rec.contracts.list_options import Fraction, StrategyName
 
 BATCH = Field(max_length=limits.BATCH_LENGTH, fail_fast=True)
 TextId = Annotated[str, GetPydanticSchema(lambda _type, handler: handler(Id)), AfterValidator(str)]
@@ -38,7 +38,7 @@ class PageRequest(BaseModel):
 
 class _ListOptions(PageRequest):
     include_seen: bool = Field(False, description="Also list items that the user has met.")
-    strategy: Strategy | None = Field(None, description="How to score. By default, as the user's variant says.")
+    strategy: StrategyName | None = Field(None, description="How to score. By default, as the user's variant says.")
     diversity: Fraction | None = Field(None, description="How much to avoid items that are like those above them.")
     novelty: Fraction | None = Field(None, description="How much to avoid popular items.")
     explain: bool = Field(False, description="Name the items of the history that gave most to each score.")
@@ -54,9 +54,6 @@ class UserListRequest(_ListOptions):
     """What a GET can ask."""
 
     user_id: Name
-
-    def in_full(self) -> "ListRequest":
-        return ListRequest.model_validate(self.model_dump(exclude_unset=True))
 
 
 class ListRequest(_ListOptions):

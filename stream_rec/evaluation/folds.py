@@ -8,12 +8,16 @@ from scipy.sparse import csr_array
 from stream_rec.config.model import ModelSettings
 from stream_rec.errors import StreamRecError
 from stream_rec.evaluation.protocol import TOP, Scale, evenly_spaced, pair_codes, rating_errors, select
-from stream_rec.evaluation.stream import RATINGS_ONLY, item_scores
+from stream_rec.evaluation.stream import RATINGS_ONLY, top_ten_query
 from stream_rec.model import scoring
 from stream_rec.model.batch import EventBatch
 from stream_rec.model.model import Model
 from stream_rec.model.offline.batch_fit import fit_model
-from stream_rec.model.top import top_n
+from stream_rec.query.list_query import ListQuery
+from stream_rec.query.pipeline import choose_items
+from stream_rec.query.snapshot import Snapshot
+from stream_rec.query.strategies.base import Strategy
+from stream_rec.query.strategies.ranking import Ranking
 
 PRECISION_USERS = 2_000
 _PAIRS_AT_ONCE = 100_000
@@ -30,6 +34,17 @@ class Fold(NamedTuple):
     figures: FoldFigures
     losses: list[float]
     baselines: dict[str, FoldFigures]
+
+
+class _SameScores(Strategy):
+    """A baseline that gives every user the same list."""
+
+    def __init__(self, query: ListQuery, scores: np.ndarray) -> None:
+        super().__init__(query)
+        self._scores = scores
+
+    def score(self, items: np.ndarray) -> np.ndarray:
+        return np.asarray(self._scores[items])
 
 
 def assign_folds(events: EventBatch, folds: int) -> np.ndarray:
@@ -103,10 +118,9 @@ def _is_liked(train: EventBatch, test: EventBatch) -> np.ndarray:
 def _list_precision(model: Model, liked: csr_array, same_scores: np.ndarray | None = None) -> float | None:
     """The share of top-ten places that hold a liked item, among users who have one."""
     users = evenly_spaced(np.flatnonzero(np.diff(liked.indptr)), PRECISION_USERS)
-    hits, listed = 0, scoring.listed(model)
+    hits, snapshot = 0, Snapshot(model)
     for user in users.tolist():
-        unmet = listed.copy()
-        unmet[model.user(user).history["item"]] = False
-        top = top_n(item_scores(model, user) if same_scores is None else same_scores, TOP, unmet)
+        query = top_ten_query(snapshot, user, model.user(user).history["item"])
+        top = choose_items(Ranking(query) if same_scores is None else _SameScores(query, same_scores)).items
         hits += len(set(top.tolist()).intersection(liked.indices[liked.indptr[user] : liked.indptr[user + 1]].tolist()))
     return hits / (TOP * len(users)) if len(users) else None

@@ -5,9 +5,13 @@ from itertools import pairwise
 import numpy as np
 
 from stream_rec.config.model import ModelSettings
-from stream_rec.evaluation.protocol import MethodOutput, Protocol, select
+from stream_rec.evaluation.protocol import TOP, MethodOutput, Protocol, select
 from stream_rec.model import scoring
 from stream_rec.model.model import Model
+from stream_rec.query.list_query import ListQuery
+from stream_rec.query.pipeline import choose_items
+from stream_rec.query.snapshot import Snapshot
+from stream_rec.query.strategies.ranking import Ranking
 
 RATINGS_ONLY = {"ranking_factors": 0, "transitions": False}
 """Settings that skip the work which no predicted rating depends on."""
@@ -24,13 +28,15 @@ def learner_answers(protocol: Protocol, settings: ModelSettings, lists: bool = T
         predicted.append(outcome.predicted)
         ranks.append(outcome.ranks)
         if stop < len(protocol):
-            shown.append(protocol.top_ten(stop, item_scores(model, int(protocol.events.users[stop]))))
+            user = int(protocol.events.users[stop])
+            shown.append(choose_items(Ranking(top_ten_query(Snapshot(model), user, protocol.met_before(stop)))).items)
     return MethodOutput(
         np.concatenate(predicted), np.concatenate(ranks)[ranked], np.concatenate(shown) if lists else None
     )
 
 
-def item_scores(model: Model, user: int) -> np.ndarray:
-    """What the query service ranks by."""
+def top_ten_query(snapshot: Snapshot, user: int, met: np.ndarray) -> ListQuery:
+    """For the ten best items that the user has not met, whether or not their events still hide those."""
+    model = snapshot.model
     known = model.user(user) if user < len(model.users) else scoring.new_user(model)
-    return scoring.score(model, scoring.query(model, known))
+    return ListQuery(snapshot, known, TOP, excluded=met, include_seen=True)

@@ -19,6 +19,7 @@ from stream_rec.config.settings import STACK_FILE, Settings, join_local_stack
 from stream_rec.errors import StreamRecError
 from stream_rec.local.broker import Broker
 from stream_rec.local.redis_server import RedisServer
+from stream_rec.runtime import tune_for_consuming
 from stream_rec.store.connection import Store
 
 log = logging.getLogger(__name__)
@@ -69,6 +70,7 @@ def consuming(settings: Settings, registry: CollectorRegistry) -> Iterator[None]
     """Run a consumer in a thread. If it stops by itself, so does the process, with its error."""
     from consumers.consumer import EventConsumer  # Loads Numba, which `servers` alone does not need.
 
+    tune_for_consuming()
     consumer = EventConsumer(settings, registry)
 
     def run(stop: threading.Event) -> None:

@@ -10,8 +10,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from stream_rec.contracts import limits
-from stream_rec.contracts.event_rules import LONG_VIEW_SECONDS, EventRules
+from stream_rec.contracts.event_rules import EventRules, is_long, is_too_far_ahead, trains
 from stream_rec.errors import StreamRecError
 from stream_rec.logs.bad_rows import BadRows
 from stream_rec.logs.columns.event_rows import EventParser, is_untyped
@@ -57,6 +56,13 @@ class Log:
         low, high = self.rating_range
         return (low, high) if low < high else (min(low, 0.0), high if high > 0 else 1.0)
 
+    @property
+    def has_training_events(self) -> bool:
+        return self.events > sum(map(self.types.__getitem__, self._untrained_types()))
+
+    def _untrained_types(self) -> list[str]:
+        return [name for name in self.types if not trains(self.rules.event_type(name).name)]
+
     @cached_property
     def row_hashes(self) -> Hashes:
         """One for each row in file order, with 0 for a bad row."""
@@ -88,11 +94,11 @@ class Log:
 
         Impressions are left out, as consumers leave them out of learning.
         """
+        if not self.has_training_events:
+            raise StreamRecError("The log holds only impressions, which train nothing")
         rows = pl.concat(self.in_time_order())
-        if shown := [name for name in self.types if self.rules.event_type(name).name == "impression"]:
+        if shown := self._untrained_types():
             rows = rows.filter(~pl.col("type").is_in(shown).fill_null(False))
-            if rows.is_empty():
-                raise StreamRecError("The log holds only impressions, which train nothing")
         (users, user_ids), (items, item_ids) = _indexed(rows["user"]), _indexed(rows["item"])
         now = time.time()
         times = self.times(rows).to_numpy()
@@ -102,7 +108,7 @@ class Log:
             items=items,
             ratings=rows["rating"].to_numpy().astype(np.float32),
             weights=weights,
-            times=np.where(times > now + limits.FUTURE_SECONDS, now, times),
+            times=np.where(is_too_far_ahead(times, now), now, times),
             hide_seconds=hide_seconds,
         )
         return batch, user_ids, item_ids
@@ -141,15 +147,13 @@ class Log:
         self._order.add(rows.drop("line", "text", "fault").with_columns(pl.col("time").fill_null(0)))
 
     def meanings(self, rows: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-        """Weights and hiding times, as `EventRules.interpret` gives them one event at a time."""
-        names = ["rating", "long_view", *self.types.keys() - {"rating", "long_view"}]
+        """Each row's weight and hiding time."""
+        names = ["rating", *self.types.keys() - {"rating"}]
         types = [self.rules.event_type(name) for name in names]
+        table = np.array([[each[1:], self.rules.when_long(each)[1:]] for each in types], np.float32)
         codes = rows["type"].cast(pl.Enum(names)).to_physical().fill_null(0).to_numpy()
-        is_view = np.array([kind.name == "view" for kind in types])
-        codes = np.where(is_view[codes] & (rows["dwell_seconds"].to_numpy() > LONG_VIEW_SECONDS), 1, codes)
-        weights = np.array([kind.weight for kind in types], np.float32)[codes]
+        weights, hide_seconds = table[codes, is_long(rows["dwell_seconds"].to_numpy()).astype(np.intp)].T
         own = rows["weight"].to_numpy().astype(np.float32)
-        hide_seconds = np.array([kind.hide_seconds for kind in types], np.float32)[codes]
         return np.where(np.isnan(own), weights, own), hide_seconds
 
 

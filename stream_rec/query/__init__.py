@@ -1,1 +1,1 @@
-"""Lists, neighbours and explanations, with no HTTP."""
+"""Making lists. Start at pipeline.py."""

@@ -20,7 +20,7 @@ from stream_rec.service.access import KEY_SCHEMES, Access
 from stream_rec.service.backend import Backend
 from stream_rec.service.dashboard import routes as dashboard
 from stream_rec.service.gate import Gate
-from stream_rec.service.refusals import describe_invalid, refuse
+from stream_rec.service.refusals import refuse
 
 log = logging.getLogger(__name__)
 
@@ -29,9 +29,10 @@ def create_app(
     settings: Settings,
     registry: CollectorRegistry | None = None,
     stop: Callable[[Exception], None] = log.error,
+    on_load: Callable[[], None] = lambda: None,
 ) -> FastAPI:
     """Given a `registry`, /metrics shows that one. `stop` is told if the stored model can no longer be followed."""
-    access, backend = Access(settings), Backend(settings)
+    access, backend = Access(settings), Backend(settings, on_load)
 
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
@@ -46,7 +47,7 @@ def create_app(
         redoc_url=None,
         lifespan=lifespan,
         swagger_ui_parameters={"validatorUrl": None},
-        exception_handlers={RequestValidationError: describe_invalid, StreamRecError: refuse},
+        exception_handlers={RequestValidationError: refuse, StreamRecError: refuse},
     )
     app.state.backend = backend
     app.state.registry = registry or new_registry(backend.store)
@@ -54,6 +55,6 @@ def create_app(
         app.include_router(router, dependencies=KEY_SCHEMES if access.has_keys else None)
     app.include_router(probes.router)
     app.include_router(dashboard.router)
-    shortcuts = {"/v1/recommendations": partial(queries.recommend_quickly, backend)}
-    app.add_middleware(Gate, access, ServiceMetrics(app.state.registry), shortcuts)
+    direct = {"/v1/recommendations": partial(queries.answer_list_request, backend)}
+    app.add_middleware(Gate, access, ServiceMetrics(app.state.registry), direct)
     return app

@@ -1,7 +1,6 @@
 """What the routes share: connections, the engine, and the threads that run their blocking calls."""
 
 import asyncio
-import gc
 import logging
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
@@ -16,8 +15,9 @@ from stream_rec.contracts.requests import ListRequest
 from stream_rec.errors import StreamRecError, Unavailable
 from stream_rec.monitoring.status import StatusReader
 from stream_rec.query.live.engine import Engine
-from stream_rec.query.live.model import Snapshot
-from stream_rec.query.live.warm_up import warm_up
+from stream_rec.query.live.model import LiveSnapshot
+from stream_rec.query.strategies import STRATEGIES
+from stream_rec.query.warm_up import warm_up
 from stream_rec.service.executors import Executor
 from stream_rec.service.quick_lists import QuickLists, is_quick
 from stream_rec.store.connection import Store
@@ -29,40 +29,42 @@ _FOLLOW_SECONDS = 0.25
 
 
 class Backend:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, on_load: Callable[[], None]) -> None:
+        """`on_load` is called, in a thread, whenever a model has been loaded whole."""
         self.settings = settings
         self._open = ExitStack()
         self.store = self._open.enter_context(closing(Store(settings)))
         self.writer = self._open.enter_context(closing(Writer(settings, self.store)))
         self.status = self._open.enter_context(closing(StatusReader(settings, self.store)))
         self.engine = Engine(settings, self.store)
-        self.queries = self._executor("queries", 4)
-        self.neighbours = self._executor("neighbours", 1)
+        # Separate threads, so that no kind of request can hold up a quicker kind.
+        self.reads = self._executor("reads", 8)
+        self.scans = self._executor("scans", 2)
+        """For work that visits every item or every user."""
         self.writes = self._executor("writes", 64)
         self.waiting_writes = self._executor("waiting-writes", 64)
-        self.figures = self._executor("figures", 2)
-        self.maps = self._executor("maps", 1)
-        self.probes = self._executor("probes", 1)
-        self._quick_lists = QuickLists(self.engine.live, self._executor("lists", 1))
-        self._upkeep = self._executor("upkeep", 1)
-        self._frozen: WeakSet[Snapshot] = WeakSet()
+        self.monitoring = self._executor("monitoring", 4)
+        """For the status, which may wait for the broker, and for following the model."""
+        self._quick_lists = QuickLists(self.engine, self.reads)
+        self._on_load = on_load
+        self._loaded: WeakSet[LiveSnapshot] = WeakSet()
         self.ready = False
 
     async def recommend(self, request: ListRequest) -> Recommendations:
         plan = self.engine.plan(request)
-        if plan.strategy == "neighbours":
-            return await self.neighbours.run(self.engine.recommend, request)
+        if STRATEGIES[plan.strategy].is_slow:
+            return await self.scans.run(self.engine.recommend, request)
         if is_quick(request, plan):
             return await self._quick_lists.ask((request, plan))
-        return await self.queries.run(self.engine.recommend, request)
+        return await self.reads.run(self.engine.recommend, request)
 
     async def follow(self, stop: Callable[[Exception], None]) -> None:
         """Keep the model current between requests, so that none waits for a long catch-up."""
         reported = False
         try:
-            await self._upkeep.run(warm_up, self.store)
+            await self.monitoring.run(warm_up)
             while True:
-                fault = await self._upkeep.run(self._refresh)
+                fault = await self.monitoring.run(self._refresh)
                 if fault and not reported:
                     log.warning("%s", fault)
                 elif reported and not fault:
@@ -87,12 +89,9 @@ class Backend:
                 if manifest := self.store.manifest():
                     manifest.check_dimensions(self.settings)
             return fault
-        if snapshot not in self._frozen:
-            # A full collection would walk Numba's objects and the catalogue, and stall every request meanwhile.
-            gc.unfreeze()
-            gc.collect()
-            gc.freeze()
-            self._frozen.add(snapshot)
+        if snapshot not in self._loaded:
+            self._loaded.add(snapshot)
+            self._on_load()
         return None
 
     def _executor(self, name: str, threads: int) -> Executor:

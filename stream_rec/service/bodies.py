@@ -1,6 +1,6 @@
 """Request bodies, which are JSON whatever their content type says, so that a plain `curl -d` works."""
 
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Container, Coroutine, Iterable
 from typing import Annotated, Any
 
 from fastapi import Body, Request, Response
@@ -43,14 +43,18 @@ class RawBodyRoute(APIRoute):
         known = _PARAMETERS | {parameter.alias for parameter in self.dependant.query_params}
 
         async def handle_as_bytes(request: Request) -> Response:
-            # A misspelled filter that was passed over would give a wrong list in silence.
-            if unknown := next((name for name in request.query_params if name not in known), None):
-                cause = "is no parameter of any route: see /docs"
-                raise RequestValidationError([{"loc": ("query", unknown[:100]), "msg": cause, "type": "unknown"}])
+            check_parameters(request.query_params, known)
             headers = [header for header in request.scope["headers"] if header[0] != b"content-type"]
             return await handle(Request({**request.scope, "headers": headers}, request.receive))
 
         return handle_as_bytes
+
+
+def check_parameters(names: Iterable[str], known: Container[str] = _PARAMETERS) -> None:
+    """A misspelled filter that was passed over would give a wrong list in silence."""
+    if unknown := next((name for name in names if name not in known), None):
+        cause = "is no parameter of any route: see /docs"
+        raise RequestValidationError([{"loc": ("query", unknown[:100]), "msg": cause, "type": "unknown"}])
 
 
 def check_size(message: bytes, place: int) -> bytes:

@@ -7,6 +7,7 @@ from http import HTTPMethod
 from time import perf_counter
 
 from fastapi import HTTPException, Response
+from fastapi.exceptions import RequestValidationError
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -16,8 +17,8 @@ from stream_rec.monitoring.metrics import ServiceMetrics
 from stream_rec.service.access import Access
 from stream_rec.service.refusals import refusal
 
-Shortcut = Callable[[Scope], Awaitable[Response | None]]
-"""Answers a GET with none of FastAPI's machinery, or returns None to leave it to the route of the same path."""
+Shortcut = Callable[[Scope], Awaitable[Response]]
+"""Answers a GET with none of FastAPI's machinery."""
 
 
 class Gate:
@@ -51,9 +52,9 @@ class Gate:
             if b"content-length" in headers or b"transfer-encoding" in headers:
                 await self._read_body(Request(scope, receive), body)
                 receive = _replay(body, receive)
-            answer = (await shortcut(scope) if shortcut else None) or self._app
+            answer = await shortcut(scope) if shortcut else self._app
             await answer(scope, receive, send_and_note)
-        except (HTTPException, StreamRecError) as error:
+        except (HTTPException, RequestValidationError, StreamRecError) as error:
             await refusal(error)(scope, receive, send_and_note)
         except ClientDisconnect:
             status = 400

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from stream_rec.contracts.answers import Recommendations
 from stream_rec.contracts.requests import ListRequest
 from stream_rec.model.state.users import User
-from stream_rec.query.lists import asker_of, make_list
-from stream_rec.query.live.model import LiveModel, Snapshot
+from stream_rec.query.live.engine import Engine
+from stream_rec.query.live.model import LiveSnapshot
 from stream_rec.query.live.variants import Plan
 from stream_rec.service.executors import Batcher, Executor
 
@@ -22,23 +22,35 @@ _SHORT = 100
 def is_quick(request: ListRequest, plan: Plan) -> bool:
     extras = request.history or request.candidates or request.category or request.explain
     short = max(request.n, len(request.exclude)) <= _SHORT
-    return short and request.user_id is not None and not (extras or plan.scans or plan.diversity or plan.novelty)
+    return short and request.user_id is not None and not (extras or plan.diversity or plan.novelty)
 
 
 class QuickLists(Batcher[Asked, Recommendations]):
-    def __init__(self, live: LiveModel, executor: Executor) -> None:
+    def __init__(self, engine: Engine, executor: Executor) -> None:
         super().__init__(self._make_all)
-        self._live, self._executor = live, executor
+        self._engine, self._executor = engine, executor
 
     async def _make_all(self, batch: Sequence[Asked]) -> list[Recommendations]:
-        def make(snapshot: Snapshot, users: list[User | None]) -> list[Recommendations]:
-            return [
-                make_list(snapshot, request, plan, asker_of(snapshot, user, ()))
-                for (request, plan), user in zip(batch, users, strict=True)
-            ]
+        live = self._engine.live
+        snapshot, users = await self._executor.run(self._read, batch)
+        if not live.try_lock(snapshot):  # The event loop must not wait for another thread.
+            return await self._executor.run(self._read_and_make, batch)
+        try:
+            return self._make(batch, snapshot, users)
+        finally:
+            live.lock.release()
 
-        live, user_ids = self._live, [str(request.user_id) for request, _ in batch]
-        snapshot, users = await self._executor.run(live.with_users, user_ids, lambda snapshot, users: (snapshot, users))
-        if made := live.if_idle(snapshot, lambda: make(snapshot, users)):
-            return made
-        return await self._executor.run(live.with_users, user_ids, make)
+    def _read(self, batch: Sequence[Asked]) -> tuple[LiveSnapshot, list[User | None]]:
+        with self._engine.live.with_users(_user_ids(batch)) as found:
+            return found
+
+    def _read_and_make(self, batch: Sequence[Asked]) -> list[Recommendations]:
+        with self._engine.live.with_users(_user_ids(batch)) as found:
+            return self._make(batch, *found)
+
+    def _make(self, batch: Sequence[Asked], snapshot: LiveSnapshot, users: list[User | None]) -> list[Recommendations]:
+        return [self._engine.recommend_to(snapshot, user, *asked) for user, asked in zip(users, batch, strict=True)]
+
+
+def _user_ids(batch: Sequence[Asked]) -> list[str]:
+    return [str(request.user_id) for request, _ in batch]

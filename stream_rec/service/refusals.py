@@ -10,20 +10,22 @@ from stream_rec.errors import StreamRecError, cause_of
 _MOST_FAULTS = 10
 
 
-def refusal(error: HTTPException | StreamRecError) -> Response:
+def refusal(error: HTTPException | RequestValidationError | StreamRecError) -> Response:
     """Any other `StreamRecError` than a bad entry is about Redis or Kafka."""
     if isinstance(error, HTTPException):
         return JSONResponse({"detail": error.detail}, error.status_code, error.headers)
+    if isinstance(error, RequestValidationError):
+        return _describe_invalid(error)
     if isinstance(error, BadEntry):
         return JSONResponse({"detail": [{"loc": ("body", *error.place), "msg": str(error), "type": "rejected"}]}, 422)
     return JSONResponse({"detail": str(error)}, 503, {"Retry-After": "1"})
 
 
-async def refuse(_request: Request, error: StreamRecError) -> Response:
+async def refuse(_request: Request, error: RequestValidationError | StreamRecError) -> Response:
     return refusal(error)
 
 
-async def describe_invalid(_request: Request, error: RequestValidationError) -> Response:
+def _describe_invalid(error: RequestValidationError) -> Response:
     faults = error.errors()[:_MOST_FAULTS]
     if isinstance(cause := faults[0].get("ctx", {}).get("error"), BadEntry):
         return refusal(cause)

@@ -9,6 +9,7 @@ from prometheus_client import CollectorRegistry
 
 from stream_rec.config.settings import Settings
 from stream_rec.errors import StreamRecError
+from stream_rec.runtime import freeze_loaded_objects
 from stream_rec.service.access import Access
 from stream_rec.service.connections import bounded_connections, connection_limit
 from stream_rec.store.connection import Store
@@ -32,7 +33,7 @@ def run(settings: Settings, registry: CollectorRegistry | None = None) -> None:
             server.should_exit = True
 
         config = uvicorn.Config(
-            create_app(settings, registry, stop),
+            create_app(settings, registry, stop, freeze_loaded_objects),
             ws="none",
             log_config=None,
             access_log=False,  # Addresses hold users' ids.

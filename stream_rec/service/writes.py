@@ -29,7 +29,7 @@ async def send_events(backend: Shared, events: Events, wait: Wait = False) -> Re
         interpret_all(manifest.settings, events)
         stamp_in_order(events, time.time())
 
-    await backend.queries.run(check)
+    await backend.reads.run(check)
     return await _write(backend, ((event["user_id"], event) for event in events), wait)
 
 

@@ -4,7 +4,8 @@ import pytest
 
 from stream_rec.config.serving import ServingSettings
 from stream_rec.contracts.requests import ListRequest
-from stream_rec.query.live.variants import VariantSplit, stable_fraction
+from stream_rec.query.hashing import stable_fraction
+from stream_rec.query.live.variants import VariantSplit
 
 
 def arms(**shares):

@@ -43,7 +43,7 @@ def own_redis(tmp_path):
 
 
 def test_a_service_that_followed_and_one_that_just_started_agree(shop, shop_settings, monkeypatch):
-    monkeypatch.setattr("stream_rec.query.live.user_index.SHORTLIST", 20)  # So that the index decides who is scored.
+    monkeypatch.setattr("stream_rec.query.live.nearest_users.SHORTLIST", 20)  # So that the index decides who is scored.
     for item in TEAS[:5]:
         shop.act("ana", "purchase", item)
         shop.get("similar-users", user_id="ana")

@@ -28,7 +28,7 @@ def inline(function: Function) -> Function:
 
 def kernel(function: Function) -> Function:
     """Compile on first use, cache on disk, and run without the GIL."""
-    # Numba's cache watches only the kernel's own file, and would miss an edit to a function that it inlines from another.
+    # Numba's cache watches only the kernel's own file, and would miss an edit to what it inlines.
     function.__qualname__ += "_" + _SOURCES.hexdigest()[:12]
     try:
         return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))

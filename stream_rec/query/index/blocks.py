@@ -31,7 +31,8 @@ class Ranked(NamedTuple):
 class ItemFilter(NamedTuple):
     """A row passes if it is not in `left_out`, has `until` after `now`, and is in `members`.
 
-    An empty `until` or `members` lets every row through. Equal scores go in the order of `ties`, or else of rows.
+    An empty `until` or `members` lets every row through, and a row past the end of `until` is too new to pass.
+    Equal scores go in the order of `ties`, or else of rows.
     """
 
     left_out: Indices
@@ -39,6 +40,22 @@ class ItemFilter(NamedTuple):
     until: NDArray[np.float64] = np.zeros(0)
     members: Mask = np.zeros(0, bool)
     ties: NDArray[np.int64] = np.zeros(0, np.int64)
+
+    def without(self, rows: Indices) -> "ItemFilter":
+        return ItemFilter(np.concatenate([self.left_out, rows]) if len(self.left_out) else rows, *self[1:])
+
+    def while_listed(self, until: NDArray[np.float64], now: float) -> "ItemFilter":
+        return ItemFilter(self.left_out, now, until, self.members, self.ties)
+
+    def within(self, members: Mask) -> "ItemFilter":
+        return self._replace(members=self.members & members if len(self.members) else members)
+
+    def allows(self, rows: Indices) -> Mask:
+        """`until` must be given."""
+        known = rows < len(self.until)
+        rows = np.where(known, rows, 0)
+        passes = known & (self.until[rows] > self.now) & np.isin(rows, self.left_out, invert=True)
+        return passes & self.members[rows] if len(self.members) else passes
 
 
 class Levels(NamedTuple):
@@ -204,8 +221,9 @@ def _bound_rows(table: _Table, block: int, vector: Floats, code_error: float, le
 
 @inline
 def _passes(item_filter: ItemFilter, row: int) -> bool:
-    member = len(item_filter.members) == 0 or item_filter.members[row]
-    return bool(member and (len(item_filter.until) == 0 or item_filter.until[row] > item_filter.now))
+    until, members = item_filter.until, item_filter.members
+    listed = len(until) == 0 or (row < len(until) and until[row] > item_filter.now)
+    return bool(listed and (len(members) == 0 or members[row]))
 
 
 @inline

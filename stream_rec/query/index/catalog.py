@@ -2,51 +2,57 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from itertools import chain
 
 import numpy as np
+from cachetools import LRUCache
 
 from stream_rec.contracts.answers import Item, ItemRecord
+from stream_rec.contracts.catalog import CatalogEntry
 from stream_rec.model import scoring
 from stream_rec.model.batch import Indices, Mask
-from stream_rec.query.index.blocks import ItemFilter
-from stream_rec.store.items.cache import ItemCache
-from stream_rec.store.items.catalog import CatalogEntry
+from stream_rec.model.item_names import ItemNames
+from stream_rec.model.model import Model
 
 _CACHED_MASKS = 64
-_EVERY_CATEGORY = np.zeros(0, bool)
 _UNDESCRIBED = CatalogEntry()
 
 
 class CatalogIndex:
-    """Follows a item cache until that reloads."""
-
-    def __init__(self, item_cache: ItemCache) -> None:
-        self._model, self._table, self._catalog = item_cache.model, item_cache.items, item_cache.catalog
-        self._until = np.zeros(1)
+    def __init__(self, model: Model, names: ItemNames, entries: Mapping[int, CatalogEntry]) -> None:
+        self._model, self._names, self._entries = model, names, entries
+        self.listed_until = np.zeros(1)
         """By item: the time at which it leaves the lists, which is 0 for one that is not in them."""
         self._withdrawn_at = np.full(1, math.inf)
         """The same by the catalogue alone."""
         self._categories: dict[int, tuple[str, ...]] = {}
         self._members: defaultdict[str, set[int]] = defaultdict(set)
-        self._masks: dict[frozenset[str], Mask] = {}
-        self.update(np.arange(len(self._model.items), dtype=np.int32), list(self._catalog))
+        self._masks: LRUCache[frozenset[str], Mask] = LRUCache(_CACHED_MASKS)
+        self.update(np.arange(len(self._model.items), dtype=np.int32), list(self._entries))
 
     def update(self, items: Indices, described: Collection[int]) -> None:
         """`items` must hold every changed row and every new one, and `described` those with new catalogue entries."""
-        if (missing := len(self._model.items) - len(self._until)) > 0:
-            more = missing + len(self._until) // 2
-            self._until = np.pad(self._until, (0, more))
+        if (missing := len(self._model.items) - len(self.listed_until)) > 0:
+            more = missing + len(self.listed_until) // 2
+            self.listed_until = np.pad(self.listed_until, (0, more))
             self._withdrawn_at = np.pad(self._withdrawn_at, (0, more), constant_values=math.inf)
             self._masks.clear()
         for item in described:
-            self._shelve(item, self._catalog.get(item, _UNDESCRIBED))
+            self._index_entry(item, self._entries.get(item, _UNDESCRIBED))
         items = np.concatenate([items, np.fromiter(described, np.int32)])
-        self._until[items] = np.where(scoring.listed(self._model, items), self._withdrawn_at[items], 0)
+        self.listed_until[items] = np.where(scoring.listed(self._model, items), self._withdrawn_at[items], 0)
 
-    def item_filter(self, categories: Collection[str], left_out: Indices, now: float) -> ItemFilter:
-        return ItemFilter(left_out, now, self._until, self._mask(categories) if categories else _EVERY_CATEGORY)
+    def category_mask(self, categories: Collection[str]) -> Mask:
+        """Which items are in any of these categories."""
+        key = frozenset(categories)
+        if key not in self._masks:
+            self._masks[key] = np.zeros(len(self.listed_until), bool)
+            self._masks[key][self._members_of(key)] = True
+        return self._masks[key]
+
+    def listed(self, items: Indices, now: float) -> Mask:
+        return self.listed_until[items] > now
 
     def few_members(self, categories: Collection[str], most: int) -> Indices | None:
         """The items in these categories, in order, if there are no more than `most`."""
@@ -56,18 +62,18 @@ class CatalogIndex:
 
     def known(self, item_id: str) -> int | None:
         """The row of an item that the model knows, whether or not it is available. A deleted one is not known."""
-        item = self._table.index(item_id)
-        if item is None or self._until[item] > 0:
+        item = self._names.index(item_id)
+        if item is None or self.listed_until[item] > 0:
             return item
-        return None if self._withdrawn_at[item] > 0 or self._catalog[item].deleted else item
+        return None if self._withdrawn_at[item] > 0 or self._entries[item].deleted else item
 
     def is_unheard_of(self, item_id: str) -> bool:
-        item = self._table.index(item_id)
-        return item is None or (self._until[item] == 0 and item not in self._catalog)
+        item = self._names.index(item_id)
+        return item is None or (self.listed_until[item] == 0 and item not in self._entries)
 
     def describe(self, item: int) -> Item:
-        described: Item = {"item_id": self._table.id(item)}
-        if entry := self._catalog.get(item):
+        described: Item = {"item_id": self._names.id(item)}
+        if entry := self._entries.get(item):
             if entry.title is not None:
                 described["title"] = entry.title
             if entry.categories:
@@ -78,10 +84,10 @@ class CatalogIndex:
         item = self.known(item_id)
         if item is None:
             return {"item_id": item_id, "known_item": False, "available": False, "expires_at": None}
-        entry = self._catalog.get(item, _UNDESCRIBED)
+        entry = self._entries.get(item, _UNDESCRIBED)
         return {**self.describe(item), "known_item": True, "available": entry.available, "expires_at": entry.expires_at}
 
-    def _shelve(self, item: int, entry: CatalogEntry) -> None:
+    def _index_entry(self, item: int, entry: CatalogEntry) -> None:
         expiry = math.inf if entry.expires_at is None else max(entry.expires_at, 0)
         self._withdrawn_at[item] = expiry if entry.available and not entry.deleted else 0
         if entry.categories == self._categories.get(item, ()):
@@ -93,25 +99,8 @@ class CatalogIndex:
         self._categories[item] = entry.categories
         for category in entry.categories:
             self._members[category].add(item)
-        for categories, mask in self._masks.items():
+        for categories, mask in list(self._masks.items()):
             mask[item] = not categories.isdisjoint(entry.categories)
 
     def _members_of(self, categories: Iterable[str]) -> Indices:
         return np.fromiter(chain.from_iterable(self._members.get(category, ()) for category in categories), np.int32)
-
-    def _mask(self, categories: Collection[str]) -> Mask:
-        key = frozenset(categories)
-        mask = self._masks.pop(key, None)
-        if mask is None:
-            mask = np.zeros(len(self._until), bool)
-            mask[self._members_of(key)] = True
-        self._masks[key] = mask  # Last in the dict is the most recently used.
-        if len(self._masks) > _CACHED_MASKS:
-            del self._masks[next(iter(self._masks))]
-        return mask
-
-
-def passing(item_filter: ItemFilter, items: Indices) -> Mask:
-    """Which of these items the filter of a catalogue index lets through."""
-    passes = (item_filter.until[items] > item_filter.now) & np.isin(items, item_filter.left_out, invert=True)
-    return passes & item_filter.members[items] if len(item_filter.members) else passes

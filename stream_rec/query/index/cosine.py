@@ -25,9 +25,6 @@ class CosineIndex:
         (items, cosines), _ = self._blocks.search(Probe(self._unit(vector[None])[0]), self._levels, item_filter, n)
         return Ranked(items, cosines.clip(-1, 1))
 
-    def cosines(self, vector: Floats, rows: Indices) -> Floats:
-        return np.asarray(self._directions[rows] @ self._unit(vector[None])[0]).clip(-1, 1)
-
     def _grow(self, size: int) -> None:
         old = self._directions
         self._blocks = blocks = Blocks(np.arange(len(old), dtype=np.int32), old, room=size)

@@ -7,10 +7,10 @@ import numpy as np
 from stream_rec.contracts.answers import HistoryEntry, UserRecord
 from stream_rec.model.batch import Records
 from stream_rec.model.state.users import User
-from stream_rec.query.live.model import Snapshot
+from stream_rec.query.live.model import LiveSnapshot
 
 
-def user_record(snapshot: Snapshot, user_id: str, user: User | None) -> UserRecord:
+def user_record(snapshot: LiveSnapshot, user_id: str, user: User | None) -> UserRecord:
     """All but the attributes, which are stored apart."""
     if user is None:
         return {"user_id": user_id, "known_user": False, "events": 0, "attributes": {}, "history": [], "learned": {}}
@@ -25,11 +25,11 @@ def user_record(snapshot: Snapshot, user_id: str, user: User | None) -> UserReco
     }
 
 
-def _entry(snapshot: Snapshot, entry: Records) -> HistoryEntry:
+def _entry(snapshot: LiveSnapshot, entry: Records) -> HistoryEntry:
     # By way of text, a 32-bit 0.3 comes back as 0.3 and not as 0.30000001192092896.
     rating, weight, hide_seconds = (float(str(entry[name])) for name in ("rating", "weight", "hide_seconds"))
     return {
-        **snapshot.catalog_index.describe(int(entry["item"])),
+        **snapshot.catalog.describe(int(entry["item"])),
         "rating": None if math.isnan(rating) else rating,
         "weight": weight,
         "timestamp": float(entry["time"]),

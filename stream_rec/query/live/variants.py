@@ -1,37 +1,28 @@
 """The split of users among the arms of an A/B test."""
 
-import hashlib
 from bisect import bisect_right
 from itertools import accumulate
 from typing import NamedTuple
 
-from stream_rec.config.serving import ServingSettings, Strategy, Variant
+from stream_rec.config.serving import ServingSettings, Variant
+from stream_rec.contracts.list_options import StrategyName
 from stream_rec.contracts.requests import ListRequest
+from stream_rec.query.hashing import stable_fraction
 
 DEFAULT = "default"
 """The only variant while no test is set up."""
 _CHOICES = ("strategy", "diversity", "novelty")
 
 
-def stable_fraction(text: str) -> float:
-    """A number in [0, 1) that depends on the text alone, on any machine."""
-    return (int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest()) >> 11) / 2**53
-
-
 class Plan(NamedTuple):
     """How one list is made. `variant` is None for a list that is outside the test."""
 
     variant: str | None
-    strategy: Strategy
+    strategy: StrategyName
     diversity: float
     novelty: float
     exploration: float
     test: str = ""
-
-    @property
-    def scans(self) -> bool:
-        """Whether the strategy visits every item or every user."""
-        return self.strategy in ("rating", "neighbours")
 
 
 class VariantSplit:

@@ -10,15 +10,14 @@ from typing_extensions import TypedDict
 from stream_rec.contracts.answers import Item
 from stream_rec.contracts.events import Name
 from stream_rec.model import scoring
-from stream_rec.model.batch import Floats, Indices, Records
+from stream_rec.model.batch import Floats, Indices
 from stream_rec.model.state.rows import ENTRY
 from stream_rec.model.state.users import User
 from stream_rec.model.top import unit_rows
-from stream_rec.query.index.catalog import passing
-from stream_rec.query.live.model import LiveModel, Snapshot
+from stream_rec.query.live.model import LiveModel, LiveSnapshot
 from stream_rec.service.dashboard.projection import among, arrange, nudges
 from stream_rec.store.packing import NO_INDICES
-from stream_rec.store.users.reads import read_user_rows, read_users, user_ids
+from stream_rec.store.users.reads import user_ids
 from stream_rec.store.users.samples import some_users
 
 ITEMS, USERS, GUESTS = 400, 120, 50
@@ -84,16 +83,16 @@ def draw_map(live: LiveModel, request: MapRequest) -> Map:
 
 
 def _read_scene(live: LiveModel, request: MapRequest, earlier: list[str]) -> _Scene:
-    def fetch(snapshot: Snapshot) -> tuple[bytes | None, tuple[Indices, list[bytes], Records]]:
-        candidates = _most_met(snapshot, _rows_of(snapshot, earlier))
-        keys = some_users(live.store, USERS) + ([snapshot.key(request.user_id)] if request.user_id else [])
-        keys, rows = read_user_rows(live.store, live.item_cache, list(dict.fromkeys(keys)))
-        head, _ = read_users(live.store, live.item_cache, [])
-        return head, (candidates, keys, rows)
+    loaded = live.refresh()
+    candidates = _most_met(loaded, _rows_of(loaded, earlier))
 
-    def copy(snapshot: Snapshot, fetched: tuple[Indices, list[bytes], Records]) -> _Scene:
-        (candidates, keys, rows), model = fetched, snapshot.model
-        seated = _mappable(snapshot, candidates)[:ITEMS]
+    def sample(snapshot: LiveSnapshot) -> list[bytes]:
+        own = [snapshot.key(request.user_id)] if request.user_id else []
+        return list(dict.fromkeys(some_users(live.store, USERS) + own))
+
+    with live.with_user_rows(sample) as (snapshot, (keys, rows)):
+        model = snapshot.model
+        seated = _mappable(snapshot, candidates if snapshot is loaded else NO_INDICES)[:ITEMS]
         guests = np.setdiff1d(_mappable(snapshot, _rows_of(snapshot, request.guests)), seated)
         targets, no_history = scoring.item_vectors(model)[seated], np.zeros(0, ENTRY)
         interests = np.empty((len(keys), targets.shape[1]), np.float32)
@@ -101,15 +100,12 @@ def _read_scene(live: LiveModel, request: MapRequest, earlier: list[str]) -> _Sc
             interests[at] = scoring.query(model, User(rows[at : at + 1], no_history)).vector
         return _Scene(_describe(snapshot, seated), _describe(snapshot, guests), keys, interests @ targets.T)
 
-    live.refresh()
-    return live.answer(fetch, copy)
+
+def _rows_of(snapshot: LiveSnapshot, item_ids: list[str]) -> Indices:
+    return np.array([row for row in map(snapshot.names.index, item_ids) if row is not None], np.int32)
 
 
-def _rows_of(snapshot: Snapshot, item_ids: list[str]) -> Indices:
-    return np.array([row for row in map(snapshot.table.index, item_ids) if row is not None], np.int32)
-
-
-def _most_met(snapshot: Snapshot, seated: Indices) -> Indices:
+def _most_met(snapshot: LiveSnapshot, seated: Indices) -> Indices:
     """Best first, with spares for those that cannot be shown. It needs no lock: any recent count will do."""
     events = snapshot.model.items["events"].astype(np.float32)
     events[seated[seated < len(events)]] *= _SEAT_BONUS
@@ -119,16 +115,14 @@ def _most_met(snapshot: Snapshot, seated: Indices) -> Indices:
     return np.asarray(rows[np.lexsort((rows, -events[rows]))], np.int32)
 
 
-def _mappable(snapshot: Snapshot, rows: Indices) -> Indices:
-    rows = rows[passing(snapshot.catalog_index.item_filter((), NO_INDICES, time.time()), rows)]
+def _mappable(snapshot: LiveSnapshot, rows: Indices) -> Indices:
+    rows = rows[snapshot.catalog.listed(rows, time.time())]
     return np.asarray(rows[scoring.similarity_vectors(snapshot.model, rows).any(axis=1)])
 
 
-def _describe(snapshot: Snapshot, rows: Indices) -> _Items:
+def _describe(snapshot: LiveSnapshot, rows: Indices) -> _Items:
     counts = zip(rows.tolist(), snapshot.model.items["events"][rows].tolist(), strict=True)
-    items: list[MappedItem] = [
-        {**snapshot.catalog_index.describe(row), "events": events, "at": []} for row, events in counts
-    ]
+    items: list[MappedItem] = [{**snapshot.catalog.describe(row), "events": events, "at": []} for row, events in counts]
     return _Items(items, scoring.similarity_vectors(snapshot.model, rows))
 
 

@@ -49,17 +49,17 @@ async def static_file(name: str) -> Response:
 
 @router.get("/dashboard/figures", dependencies=[ADMIN_ONLY])
 async def figures(backend: Shared) -> dict[str, Any]:
-    return await backend.figures.run(_read_figures, backend)
+    return await backend.monitoring.run(_read_figures, backend)
 
 
 @router.get("/dashboard/recent-user", dependencies=[ADMIN_ONLY])
 async def recent_user(backend: Shared, other_than: str = "") -> dict[str, str | None]:
-    return {"user_id": await backend.queries.run(_pick_user, backend.engine.live, other_than)}
+    return {"user_id": await backend.reads.run(_pick_user, backend.engine.live, other_than)}
 
 
 @router.post("/dashboard/map", dependencies=[ADMIN_ONLY])
 async def next_map(backend: Shared, request: Annotated[Json[MapRequest], Body()]) -> Map:
-    return await backend.maps.run(draw_map, backend.engine.live, request)
+    return await backend.scans.run(draw_map, backend.engine.live, request)
 
 
 def _read_figures(backend: Backend) -> dict[str, Any]:

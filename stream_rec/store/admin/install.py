@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
+from stream_rec.contracts.catalog import CatalogEntry
+from stream_rec.model.item_names import ItemNames, attribute_tags, category_tags
 from stream_rec.model.model import Model
 from stream_rec.store.admin.staging import Staging
 from stream_rec.store.admin.stored_events import StoredEvents
@@ -12,7 +14,6 @@ from stream_rec.store.commit.lease import CommitLease
 from stream_rec.store.connection import CHUNK, RedisClient, Store
 from stream_rec.store.figures import totals
 from stream_rec.store.items import field_groups
-from stream_rec.store.items.catalog import CatalogEntry, ItemNames, attribute_tags, category_tags
 from stream_rec.store.manifest import Manifest
 from stream_rec.store.packing import set_fields
 from stream_rec.store.reading import read_fields

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stream_rec.model.item_names import ItemNames
 from stream_rec.model.state.history import events_in
 from stream_rec.model.state.rows import ENTRY
 from stream_rec.store.connection import Store
-from stream_rec.store.items.catalog import ItemNames
 from stream_rec.store.packing import Indices, Rows, unpack
 from stream_rec.store.users.visitors import Visitor
 

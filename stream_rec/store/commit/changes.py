@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from stream_rec.config.settings import StoredSettings
+from stream_rec.contracts.catalog import CatalogEntry
 from stream_rec.store.commit.offsets import Partition, Position, partition_field
 from stream_rec.store.commit.repeats import EventKey
 from stream_rec.store.commit.replays import mark_field
@@ -14,7 +15,6 @@ from stream_rec.store.commit.stamps import Stamps
 from stream_rec.store.connection import RedisClient
 from stream_rec.store.figures import totals
 from stream_rec.store.figures.ab_tests import AbTallies
-from stream_rec.store.items.catalog import CatalogEntry
 from stream_rec.store.keys import RedisKeys
 from stream_rec.store.packing import NO_INDICES, Indices, set_fields
 

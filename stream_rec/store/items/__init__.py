@@ -1,1 +1,1 @@
-"""The items' side of Redis: rows and the catalogue, and the copy of them that each process keeps."""
+"""The items' side of Redis: how rows are stored, and the copy of them that each process keeps."""

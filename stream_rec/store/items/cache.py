@@ -3,13 +3,14 @@
 import numpy as np
 
 from stream_rec.config.settings import StoredSettings
+from stream_rec.contracts.catalog import CatalogEntry
 from stream_rec.errors import StreamRecError
+from stream_rec.model.item_names import ItemNames
 from stream_rec.model.model import Model
 from stream_rec.store.commit import feed
 from stream_rec.store.commit.feed import Changes
 from stream_rec.store.connection import CHUNK, RedisClient, Store
 from stream_rec.store.items import field_groups
-from stream_rec.store.items.catalog import CatalogEntry, ItemNames
 from stream_rec.store.manifest import Manifest
 from stream_rec.store.packing import NO_INDICES, get_fields, unpack
 from stream_rec.store.reading import read_together

@@ -1,28 +1,10 @@
-"""Items' names and metadata."""
+"""The ids of items and the names of tags, by row number."""
 
 from collections.abc import Iterable
 from hashlib import blake2b
-from typing import Any, NamedTuple, Self
-
-import pydantic_core
+from typing import Any
 
 _ITEM, _TAG = "i", "t"
-
-
-class CatalogEntry(NamedTuple):
-    title: str | None = None
-    categories: tuple[str, ...] = ()
-    available: bool = True
-    expires_at: float | None = None
-    deleted: bool = False
-
-    def encode(self) -> bytes:
-        return pydantic_core.to_json(tuple(self))
-
-    @classmethod
-    def parse(cls, text: bytes) -> Self:
-        title, categories, *rest = pydantic_core.from_json(text)
-        return cls(title, tuple(categories), *rest)
 
 
 class ItemNames:

@@ -13,15 +13,13 @@ import numpy as np
 from stream_rec.model import scoring
 from stream_rec.model.batch import Floats, Records
 from stream_rec.model.model import Model
-from stream_rec.model.top import nearest, neighbours_liked
-from stream_rec.query.index.blocks import ItemFilter, Ranked
+from stream_rec.model.top import nearest
+from stream_rec.query.index.blocks import ItemFilter
 from stream_rec.query.index.cosine import CosineIndex
-from stream_rec.query.live.model import LiveModel, Snapshot
+from stream_rec.query.live.model import LiveModel, LiveSnapshot
 from stream_rec.store.connection import CHUNK
 from stream_rec.store.users.reads import read_user_rows, read_users, scan_user_rows
 
-NEIGHBOURS = 30
-"""How many users the `neighbours` strategy listens to."""
 SHORTLIST = 2_000
 """How many more users than are asked for get scored in full."""
 
@@ -66,45 +64,36 @@ class _UserIndex:
         return self._rows[key]
 
 
-class Neighbours:
+class NearestUsers:
     """Safe to share between threads. It has a lock of its own, so lists do not wait while users load."""
 
     def __init__(self, live: LiveModel) -> None:
         self._live = live
         self._lock = threading.Lock()
-        self._indexes: WeakKeyDictionary[Snapshot, _UserIndex] = WeakKeyDictionary()
+        self._indexes: WeakKeyDictionary[LiveSnapshot, _UserIndex] = WeakKeyDictionary()
 
-    def nearest(self, snapshot: Snapshot, vector: Floats, user_id: str | None, n: int) -> list[tuple[float, bytes]]:
+    def nearest(self, snapshot: LiveSnapshot, vector: Floats, user_id: str | None, n: int) -> list[tuple[float, bytes]]:
         """Cosines and keys of the users nearest to one of `scoring.user_vectors`. A zero vector is near nobody."""
         if not vector.any():
             return []
         with self._lock:
             keys = self._current(snapshot).shortlist(vector, snapshot.key(user_id) if user_id else None, n + SHORTLIST)
 
-        def rescore(current: Snapshot, found: tuple[list[bytes], Records]) -> list[tuple[float, bytes]]:
-            found_keys, rows = found
-            if current is not snapshot or not found_keys:
+        with self._live.with_user_rows(lambda _: keys) as (current, (found, rows)):
+            if current is not snapshot or not found:
                 return []
             places, cosines = nearest(scoring.user_vectors(snapshot.model, rows), vector, n)
-            return [
-                (cosine, found_keys[place]) for place, cosine in zip(places.tolist(), cosines.tolist(), strict=True)
-            ]
+        return [(cosine, found[place]) for place, cosine in zip(places.tolist(), cosines.tolist(), strict=True)]
 
-        return self._live.answer(lambda _: self._live.read_rows(keys), rescore)
+    def histories(
+        self, snapshot: LiveSnapshot, user_id: str | None, vector: Floats, n: int
+    ) -> list[tuple[float, Records]]:
+        """The same with each user's history. Call it without the live model's lock."""
+        near = self.nearest(snapshot, vector, user_id, n)
+        _, users = read_users(self._live.store, self._live.item_cache, [key for _, key in near])
+        return [(cosine, user.history) for (cosine, _), user in zip(near, users, strict=True) if user]
 
-    def liked(self, snapshot: Snapshot, vector: Floats, user_id: str | None) -> tuple[bytes | None, Ranked]:
-        """The last commit's id, and what the nearest users liked."""
-        near = [(cosine, key) for cosine, key in self.nearest(snapshot, vector, user_id, NEIGHBOURS) if cosine > 0]
-        head, users = read_users(self._live.store, self._live.item_cache, [key for _, key in near])
-        found = [(cosine, user.history) for (cosine, _), user in zip(near, users, strict=True) if user]
-        items, scores = neighbours_liked(
-            np.array([cosine for cosine, _ in found]),
-            [history["item"] for _, history in found],
-            [_liking(snapshot.model, history) for _, history in found],
-        )
-        return head, Ranked(items[scores > 0], scores[scores > 0])
-
-    def _current(self, snapshot: Snapshot) -> _UserIndex:
+    def _current(self, snapshot: LiveSnapshot) -> _UserIndex:
         store, item_cache = self._live.store, self._live.item_cache
         index = self._indexes.pop(snapshot, None)  # After a failure halfway, it is loaded again.
         with self._live.lock:
@@ -123,10 +112,3 @@ class Neighbours:
                 index.remove(key)
         self._indexes[snapshot] = index
         return index
-
-
-def _liking(model: Model, history: Records) -> Floats:
-    """A rating runs from -1 at the bottom of the scale to 1 at its top. Other events count by their weight."""
-    low, high = model.rating_scale
-    rated = (2 * history["rating"] - low - high) / (high - low)
-    return np.asarray(np.where(np.isnan(rated), history["weight"], rated).clip(-1, 1), np.float32)

@@ -1,0 +1,45 @@
+"""Everything that decides one list. Items are named by their row numbers."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from stream_rec.model.batch import Floats, Indices, Records
+from stream_rec.model.state.users import User
+from stream_rec.query.snapshot import Snapshot
+
+NO_ITEMS: Indices = np.zeros(0, np.int32)
+
+FindNeighbours = Callable[[Floats, int], list[tuple[float, Records]]]
+"""Given a user's vector and a number, the cosines and histories of that many nearest users."""
+
+
+@dataclass(slots=True)
+class ListQuery:
+    snapshot: Snapshot
+    user: User
+    n: int
+    now: float = field(default_factory=time.time)
+    anchor: int | None = None
+    """The item on whose page the list stands."""
+    find_neighbours: FindNeighbours | None = None
+
+    candidates: Indices | None = None
+    """If given, only these items may be listed. They are sorted and distinct."""
+    unknown_candidates: Mapping[int, str] | None = None
+    """Given candidates that have no row, by the negative numbers that stand for them in a cursor."""
+
+    categories: Sequence[str] = ()
+    excluded: Indices | None = None
+    include_seen: bool = False
+    shown: Sequence[int] = ()
+    """The items of earlier pages."""
+
+    diversity: float = 0.0
+    novelty: float = 0.0
+    exploration: float = 0.0
+    seed: str = ""
+    """The same seed explores the same items."""
+    explain: bool = False

@@ -1,0 +1,37 @@
+"""What the nearest users liked, weighted by their cosines."""
+
+import numpy as np
+
+from stream_rec.model import scoring
+from stream_rec.model.batch import Floats, Indices, Records
+from stream_rec.model.top import neighbours_liked
+from stream_rec.query.strategies.base import Strategy
+from stream_rec.query.strategies.ranking import Ranking
+
+NEIGHBOURS = 30
+
+
+class Neighbours(Strategy):
+    is_slow = True
+    fallback = Ranking
+
+    def candidates(self) -> Indices:
+        find, vector = self.query.find_neighbours, scoring.user_vectors(self.model, self.query.user.row)[0]
+        near = [(cosine, history) for cosine, history in (find(vector, NEIGHBOURS) if find else ()) if cosine > 0]
+        items, scores = neighbours_liked(
+            np.array([cosine for cosine, _ in near]),
+            [history["item"] for _, history in near],
+            [self._liking(history) for _, history in near],
+        )
+        order = np.argsort(items[scores > 0])
+        self._items, self._scores = items[scores > 0][order], scores[scores > 0][order]
+        return self._items
+
+    def score(self, items: Indices) -> Floats:
+        return self._scores[np.searchsorted(self._items, items)]
+
+    def _liking(self, history: Records) -> Floats:
+        """A rating runs from -1 at the bottom of the scale to 1 at its top. Other events count by their weight."""
+        low, high = self.model.rating_scale
+        rated = (2 * history["rating"] - low - high) / (high - low)
+        return np.asarray(np.where(np.isnan(rated), history["weight"], rated).clip(-1, 1), np.float32)
