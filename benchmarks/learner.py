@@ -43,7 +43,8 @@ def main():
     runs = {"stream-rec": fastest(ours, protocol), "River BiasedMF": fastest(river, protocol)}
     print("| Learner | Events/s | CPU µs an event | Times River | RMSE |\n|---|---|---|---|---|")
     for name, (seconds, predicted) in runs.items():
-        speed = f"{len(protocol) / seconds:,.0f} | {1e6 * seconds / len(protocol):.2f} | {runs['River BiasedMF'][0] / seconds:.1f}"
+        ratio = runs["River BiasedMF"][0] / seconds
+        speed = f"{len(protocol) / seconds:,.0f} | {1e6 * seconds / len(protocol):.2f} | {ratio:.1f}"
         print(f"| {name} | {speed} | {rating_errors(predicted, protocol.events.ratings)[0]:.4f} |")
 
 

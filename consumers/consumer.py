@@ -41,8 +41,9 @@ class _InFlight(NamedTuple):
 
 
 class EventConsumer:
-    def __init__(self, settings: Settings, registry: CollectorRegistry) -> None:
+    def __init__(self, settings: Settings, registry: CollectorRegistry, stop: threading.Event) -> None:
         """Check both servers and store the settings. Raises if either server is away or unfit."""
+        self._stop = stop
         self._metrics = ConsumerMetrics(registry)
         self._store = Store(settings, _COMMIT_SECONDS)
         with ExitStack() as resources:
@@ -52,8 +53,9 @@ class EventConsumer:
             self._source.check_topics()
             letters = resources.enter_context(closing(DeadLetterQueue(settings)))
             self._watermark = resources.enter_context(closing(Watermark(self._store)))
-            self._working_copy = WorkingCopy(self._store, _topic_key(settings))
-            self._working_copy.adopt_settings()
+            self._working_copy = WorkingCopy(self._store, _topic_key(settings), stop)
+            with suppress(Stopping):
+                self._working_copy.adopt_settings()
             warm_up(settings)
             self._second_thread = resources.enter_context(ThreadPoolExecutor(1, "commit"))
             self._resources = resources.pop_all()
@@ -65,20 +67,19 @@ class EventConsumer:
         self.ready = threading.Event()
         """Set once the consumer has joined the group."""
 
-    def run(self, stop: threading.Event) -> None:
-        """Block until `stop` is set. The batch in hand is finished first. Outages are waited out."""
-        self._working_copy.lease.stop = stop
+    def run(self) -> None:
+        """Block until told to stop. The batch in hand is finished first. Outages are waited out."""
         with self._resources, suppress(Stopping):
             self._source.join()
             loaded = False
-            while not stop.is_set():
+            while not self._stop.is_set():
                 try:
                     self._store.check_server()
                     if not loaded:
                         self._watermark.learned_until = 0.0
                         self._working_copy.open()
                         loaded = True
-                    self._consume(stop)
+                    self._consume()
                 except FeedGap:
                     log.info("The stored model was replaced, rolled back or too far ahead. Loading it again.")
                     loaded = False
@@ -94,11 +95,11 @@ class EventConsumer:
             log.warning("%s Trying again.", fault)
         self._source.stay_in_group()
 
-    def _consume(self, stop: threading.Event) -> None:
+    def _consume(self) -> None:
         """From the stored offsets, until told to stop or until anything fails."""
         self._source.rewind()
         try:
-            while not stop.is_set():
+            while not self._stop.is_set():
                 self._step()
         finally:
             self._await_commit()
@@ -108,7 +109,7 @@ class EventConsumer:
             self._await_commit()
         fetched = self._source.poll(self._batch_limit())
         marks = ReplayMarks(self._store, self._in_flight.marks if self._in_flight else {})
-        batch = decode_batch(fetched.messages, self._working_copy.item_cache.manifest.settings, marks)
+        batch = decode_batch(fetched.messages, self._working_copy.settings, marks)
         self._await_commit()
         if time.monotonic() - self._chores_done > _CHORE_SECONDS:
             self._do_chores()

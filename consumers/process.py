@@ -29,7 +29,7 @@ def run(settings: Settings) -> None:
             f"Cannot serve metrics on {settings.metrics_host}:{settings.metrics_port} ({error.strerror}). "
             "Give each consumer on a machine its own --metrics-port."
         ) from None
-    consumer = EventConsumer(settings, registry)
+    consumer = EventConsumer(settings, registry, stop)
     log.info(
         "Consuming %s. Metrics: http://%s:%d/metrics",
         ", ".join(settings.topics),
@@ -37,5 +37,5 @@ def run(settings: Settings) -> None:
         server.server_port,
     )
     tune_for_consuming()
-    consumer.run(stop)
+    consumer.run()
     log.info("Stopped.")

@@ -3,6 +3,7 @@
 Neither loads a numerical library.
 """
 
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Unpack, cast
@@ -24,6 +25,7 @@ from stream_rec.contracts.answers import (
     SimilarUsers,
     UserRecord,
 )
+from stream_rec.contracts.event_order import stamp_in_order
 from stream_rec.contracts.events import Event, Id, Interaction, ItemUpdate, UserUpdate
 from stream_rec.contracts.list_options import StrategyName
 from stream_rec.errors import Rejected, StreamRecError, Unavailable, describe
@@ -162,6 +164,7 @@ class Producer(AbstractContextManager["Producer"]):
             checked = _EVENTS.validate_python(events)
         except ValidationError as error:
             raise Rejected(describe(error)) from None
+        stamp_in_order(checked, time.time())
         self._publisher.send(self._topic, [(str(event["user_id"]).encode(), to_json(event)) for event in checked])
 
     def close(self) -> None:

@@ -108,9 +108,9 @@ def consuming(settings):
     from consumers.consumer import EventConsumer
 
     registry, stop = CollectorRegistry(), threading.Event()
-    consumer = EventConsumer(settings, registry)
+    consumer = EventConsumer(settings, registry, stop)
     with ThreadPoolExecutor(1) as thread:
-        running = thread.submit(consumer.run, stop)
+        running = thread.submit(consumer.run)
         try:
             eventually(lambda: consumer.ready.is_set() or running.done())
             yield registry

@@ -31,7 +31,7 @@ class Committer:
         if self._working_copy.has_peers or batch.letters:
             self._working_copy.sync()  # The commit would find any news too, but only after learning on old rows.
         self._letters.put(batch.letters)
-        named = Named.by((command for _, command, _ in batch.commands), self._working_copy.item_cache.manifest.secret)
+        named = Named.by((command for _, command, _ in batch.commands), self._working_copy.secret)
         admit_names(self._working_copy, batch, named)
         # One clash foretells the next, as when producers send no key. Holding the lease then saves learning twice.
         alone, self._conflicted = bool(batch.commands) or self._conflicted, False
@@ -53,7 +53,7 @@ class Committer:
     def _try(self, fetched: Fetched, batch: Batch, named: Named, learned_until: float) -> Tally:
         working_copy, limit, messages = self._working_copy, self.limit, len(fetched.messages)
         commit = Commit(fetched.began_at, fetched.positions)
-        ranked = self._sampler.choose(len(batch.types), len(working_copy.item_cache.items))
+        ranked = self._sampler.choose(len(batch.types), len(working_copy.names))
         tally = BatchLearner(working_copy, batch, named, commit, learned_until).learn(ranked)
         working_copy.commit_bytes = 0
         try:

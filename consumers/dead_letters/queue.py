@@ -12,13 +12,12 @@ from confluent_kafka import OFFSET_BEGINNING, Message
 from stream_rec.config.settings import Settings
 from stream_rec.contracts import limits
 from stream_rec.errors import BrokerUnavailable, Unavailable
-from stream_rec.kafka.publisher import Publisher, pieces
+from stream_rec.kafka.publisher import Publisher, chunks
 from stream_rec.kafka.topics import Topics, partition_of
 
-LOCAL_FILE = "dead-letters.jsonl"
-_PIECE_BYTES = 128 * 1024
-_PIECE_SECONDS = 15.0
-"""Each piece has this long to arrive, so a link of 40 KB/s drains any flood."""
+_CHUNK_BYTES = 128 * 1024
+_CHUNK_SECONDS = 15.0
+"""Each chunk has this long to arrive, so a link of 40 KB/s drains any flood."""
 
 
 class DeadLetter(NamedTuple):
@@ -48,8 +47,8 @@ class DeadLetterQueue:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._file = settings.data_dir / LOCAL_FILE if settings.data_dir else None
-        self._publisher = Publisher(settings, _PIECE_SECONDS)
+        self._file = settings.deployment.dead_letter_file
+        self._publisher = Publisher(settings, _CHUNK_SECONDS)
         self._sent: set[bytes | None] = set()
         """The ids that a failed `put` did deliver, so that trying again makes progress."""
 
@@ -89,9 +88,9 @@ class DeadLetterQueue:
         # A key lets even a compacted topic take and keep every letter.
         unsent = ((key, letter.encode()) for letter in letters if (key := letter.id.encode()) not in self._sent)
         try:
-            for piece, _ in pieces(unsent, _PIECE_BYTES):
-                self._publisher.send(topic, piece)
-                self._sent.update(key for key, _ in piece)
+            for chunk, _ in chunks(unsent, _CHUNK_BYTES):
+                self._publisher.send(topic, chunk)
+                self._sent.update(key for key, _ in chunk)
         except BrokerUnavailable:
             with closing(Topics(self._settings)) as topics:
                 topics.ensure(topic, "Write")  # It may have been deleted since we started.

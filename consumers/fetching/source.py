@@ -199,7 +199,7 @@ class Source:
 
     def _check_logs(self, runs: dict[Partition, list[Message]]) -> None:
         """Unplace the partitions whose new messages may not follow those learned."""
-        if self._settings.data_dir:
+        if not self._settings.deployment.has_durable_topic:
             return  # The embedded broker's logs live exactly as long as the stored offsets.
         for topic, watch in self._watches.items():
             if watch.in_doubt(has_messages=any(partition[0] == topic for partition in runs)):

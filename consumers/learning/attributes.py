@@ -52,9 +52,9 @@ class AttributeEditor:
         self._keep(user, {name for name in (*attributes, *stamps) if not is_old(stamps.get(name, _LONG_AGO))})
 
     def _keep(self, user: int, names: set[str]) -> None:
-        item_cache, (attributes, stamps) = self._working_copy.item_cache, self._edited[user]
+        working_copy, (attributes, stamps) = self._working_copy, self._edited[user]
         attributes = {name: value for name, value in attributes.items() if name in names and value is not None}
         self._edited[user] = attributes, Stamps({name: stamp for name, stamp in stamps.items() if name in names})
         # A tag has no row here only if another consumer has just changed this user, and then the batch starts again.
-        tags = filter(item_cache.items.by_tag.__contains__, attribute_tags(item_cache.manifest.secret, attributes))
-        item_cache.model.catalog.describe_user(user, item_cache.items.tags(tags))
+        tags = filter(working_copy.names.by_tag.__contains__, attribute_tags(working_copy.secret, attributes))
+        working_copy.model.catalog.describe_user(user, working_copy.names.tags(tags))

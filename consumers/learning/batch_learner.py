@@ -51,7 +51,7 @@ class BatchLearner:
         self, working_copy: WorkingCopy, batch: Batch, named: Named, commit: Commit, learned_until: float
     ) -> None:
         self._working_copy = working_copy
-        self._model = working_copy.item_cache.model
+        self._model = working_copy.model
         self._batch = batch
         self._commit = commit
         self._catalog = CatalogEditor(working_copy.item_cache, commit, named.items)
@@ -89,7 +89,7 @@ class BatchLearner:
 
     def _as_stored(self) -> Records:
         batch, given = self._batch, self._batch.events
-        rows = map(self._working_copy.item_cache.items.by_id.get, batch.item_ids, repeat(NONE))
+        rows = map(self._working_copy.names.by_id.get, batch.item_ids, repeat(NONE))
         events = np.empty(len(given.items), STORED_EVENT)
         events["item"], events["count"] = np.fromiter(rows, np.int32, len(batch.item_ids))[given.items], 1
         events["time"], events["lead"] = given.times, np.maximum(given.times - batch.arrivals, 0) / LEAD_SECONDS
@@ -117,7 +117,7 @@ class BatchLearner:
 
         user_keys, window = (
             self._working_copy.users.keys,
-            self._working_copy.item_cache.manifest.settings.event_id_seconds,
+            self._working_copy.settings.event_id_seconds,
         )
         keys = {
             place: EventKey.of(user_keys[self._users[place]], str(event_id), str(event["item_id"]), batch.types[place])
@@ -186,7 +186,7 @@ class BatchLearner:
         changes.changed = np.setdiff1d(changed, changes.removed) if len(changes.removed) else changed
 
     def _note_lists(self) -> None:
-        keys, types = self._working_copy.item_cache.manifest.list_keys, self._batch.types
+        keys, types = self._working_copy.list_keys, self._batch.types
         for place, event in self._batch.rare.items():
             list_id = event.get("list_id") if types[place] in KINDS and self._counted[place] else None
             if list_id and (served := read_list_id(keys, list_id)):

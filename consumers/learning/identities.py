@@ -38,7 +38,7 @@ class Identities:
     def __init__(self, working_copy: WorkingCopy, changes: UserChanges, learned_until: float) -> None:
         """Every message that reached the topic before `learned_until` is known to be in Redis."""
         self._cache = working_copy.users
-        self._model = working_copy.item_cache.model
+        self._model = working_copy.model
         self._changes = changes
         self._is_current = learned_until > time.time() - _CURRENT_SECONDS
         self.attributes = AttributeEditor(working_copy, changes)

@@ -11,7 +11,7 @@ from stream_rec.store.users.visitors import Visitor
 
 def drop_expired(working_copy: WorkingCopy, learned_until: float) -> None:
     """Every message that reached the topic before `learned_until` is in Redis."""
-    keys, settings = working_copy.store.keys, working_copy.item_cache.manifest.settings
+    keys, settings = working_copy.store.keys, working_copy.settings
     ids_before = learned_until - settings.event_id_seconds
     with working_copy.store.client() as client:
         reads = client.pipeline(transaction=False).zcount(keys.held_until, "-inf", learned_until)

@@ -32,9 +32,9 @@ class IdleUsers:
         with working_copy.lease.held():
             working_copy.sync()
             slots, visitors = working_copy.users.load_keys(suspects), working_copy.users.visitors
-            changes = UserChanges(read=[slots], removed=slots[self._idle(working_copy.item_cache.model.users[slots])])
+            changes = UserChanges(read=[slots], removed=slots[self._idle(working_copy.model.users[slots])])
             for slot in changes.removed.tolist():
-                working_copy.item_cache.model.user_table.forget(slot)
+                working_copy.model.user_table.forget(slot)
             changes.visitors = {slot for slot in visitors.keys() & slots.tolist() if self._is_old(visitors[slot])}
             visitors.update({slot: Visitor() for slot in changes.visitors})
             working_copy.commit(Commit(users=changes))

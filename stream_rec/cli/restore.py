@@ -22,7 +22,8 @@ def restore(file: Path, settings: Settings) -> None:
 
     store = Store(settings, BULK_SECONDS)
     # With Kafka, consumers learn again what came after the backup. A local stack would lose it for good.
-    with _saving_undo(store, settings.data_dir) if settings.data_dir and store.manifest() else nullcontext():
+    folder = settings.deployment.undo_folder
+    with _saving_undo(store, folder) if folder and store.manifest() else nullcontext():
         restore(store, file)
     typer.echo(f"Restored {file}.", err=True)
 

@@ -18,6 +18,7 @@ from pydantic_settings import (
     SettingsError,
 )
 
+from stream_rec.config.deployment import Deployment
 from stream_rec.config.kafka import KafkaSettings, split_names
 from stream_rec.config.model import ModelSettings
 from stream_rec.config.serving import ServingSettings
@@ -39,6 +40,10 @@ class ConnectionSettings(KafkaSettings):
         "stream-rec", pattern=r"^[\w.-]{1,64}$", description="Start of every Redis key, so that models can share one."
     )
     data_dir: Path | None = Field(None, description="Data folder of a local stack, in place of --kafka and --redis.")
+
+    @property
+    def deployment(self) -> Deployment:
+        return Deployment.local(self.data_dir) if self.data_dir else Deployment()
 
 
 class ConsumerSettings(BaseModel):

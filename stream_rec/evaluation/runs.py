@@ -21,8 +21,8 @@ def evaluate_stream(protocol: Protocol, settings: ModelSettings, with_baselines:
             answers[name] = found
             advance(1)
     note = (
-        f"Each event was predicted and then learned: {len(protocol.rated):,} ratings, {len(protocol.ranked):,} events ranked, "
-        f"{len(protocol.listed):,} lists for coverage."
+        f"Each event was predicted and then learned: {len(protocol.rated):,} ratings, "
+        f"{len(protocol.ranked):,} events ranked, {len(protocol.listed):,} lists for coverage."
     )
     rows = {name: protocol.figures(found)._asdict() for name, found in answers.items()}
     return Results(

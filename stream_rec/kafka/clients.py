@@ -47,8 +47,7 @@ def producer_config(settings: Settings) -> Config:
 def consumer_config(settings: Settings) -> Config:
     ours = {
         "group.id": settings.group,
-        # The embedded broker holds an empty fetch for this long even when a message comes. Kafka answers at once.
-        "fetch.wait.max.ms": 2 if settings.data_dir else 10,
+        "fetch.wait.max.ms": settings.deployment.fetch_wait_milliseconds,
         "fetch.queue.backoff.ms": 10,  # The default of a second starves a consumer that has a backlog.
         "queued.max.messages.kbytes": FETCHED_BYTES // 1024,
     }

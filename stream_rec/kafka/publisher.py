@@ -20,17 +20,17 @@ _DIAGNOSIS_SECONDS = 0.3
 _DENIED_SECONDS = 5.0
 
 
-def pieces(messages: Iterable[Keyed], piece_bytes: int) -> Iterator[tuple[list[Keyed], int]]:
-    """The messages in order, cut after each that fills a piece, with each piece's size."""
-    piece, size = [], 0
+def chunks(messages: Iterable[Keyed], chunk_bytes: int) -> Iterator[tuple[list[Keyed], int]]:
+    """The messages in order, cut after each that fills a chunk, with each chunk's size."""
+    chunk, size = [], 0
     for key, value in messages:
-        piece.append((key, value))
+        chunk.append((key, value))
         size += len(key or b"") + len(value)
-        if size >= piece_bytes:
-            yield piece, size
-            piece, size = [], 0
-    if piece:
-        yield piece, size
+        if size >= chunk_bytes:
+            yield chunk, size
+            chunk, size = [], 0
+    if chunk:
+        yield chunk, size
 
 
 class _Receipt:

@@ -51,7 +51,7 @@ def servers(settings: Settings, wait_seconds: float) -> Iterator[Settings]:
             raise StreamRecError(f"Cannot use {folder} as the data folder: {error.strerror}") from None
         (folder / STACK_FILE).unlink(missing_ok=True)
         redis = running.enter_context(closing(RedisServer(folder / "redis")))
-        running.enter_context(_in_thread("redis", partial(_keep_running, redis)))
+        running.enter_context(_in_thread("redis", partial(_keep_running, redis), threading.Event()))
         broker = running.enter_context(closing(Broker()))
         for topic in (*settings.topics, settings.dead_letter_topic):
             broker.create_topic(topic)
@@ -71,23 +71,24 @@ def consuming(settings: Settings, registry: CollectorRegistry) -> Iterator[None]
     from consumers.consumer import EventConsumer  # Loads Numba, which `servers` alone does not need.
 
     tune_for_consuming()
-    consumer = EventConsumer(settings, registry)
+    stop = threading.Event()
+    consumer = EventConsumer(settings, registry, stop)
 
-    def run(stop: threading.Event) -> None:
+    def run(_stop: threading.Event) -> None:
         try:
-            consumer.run(stop)
+            consumer.run()
         finally:
             consumer.ready.set()
 
-    with _in_thread("consumer", run):
+    with _in_thread("consumer", run, stop):
         consumer.ready.wait()
         yield
 
 
 @contextmanager
-def _in_thread(name: str, work: Callable[[threading.Event], None]) -> Iterator[None]:
-    """Run `work` until the block ends and sets its event. If it fails, the process stops with its error."""
-    stop, failures = threading.Event(), list[Exception]()
+def _in_thread(name: str, work: Callable[[threading.Event], None], stop: threading.Event) -> Iterator[None]:
+    """Run `work` until the block ends and sets `stop`. If it fails, the process stops with its error."""
+    failures: list[Exception] = []
 
     def run() -> None:
         try:

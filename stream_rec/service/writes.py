@@ -60,4 +60,4 @@ async def delete_user(backend: Shared, user_id: Name, wait: Wait = False) -> Rec
 async def _write(backend: Backend, keyed: Iterable[tuple[str | int, Event | Command]], wait: bool) -> Receipt:
     messages = [(str(key).encode(), check_size(to_json(value), place)) for place, (key, value) in enumerate(keyed)]
     await (backend.waiting_writes if wait else backend.writes).run(backend.writer.write, messages, wait)
-    return {"accepted": len(messages), "stored": wait or backend.settings.data_dir is not None}
+    return {"accepted": len(messages), "stored": wait or not backend.settings.deployment.has_durable_topic}

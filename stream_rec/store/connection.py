@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from itertools import count, takewhile
 from typing import Any
 
@@ -35,6 +36,8 @@ class Store:
         self.keys = RedisKeys(settings.key_prefix)
         self._resources = ExitStack()
         self._client, self.address = open_client(settings, timeout, self._resources)
+        self.script = cache(self._client.register_script)
+        """A Lua script as a function of its keys and arguments. Call it within `client`."""
 
     @contextmanager
     def client(self) -> Iterator[RedisClient]:

@@ -15,13 +15,13 @@ from stream_rec.config.settings import Settings
 from stream_rec.errors import Unavailable
 from stream_rec.kafka.clients import connect, producer_config
 from stream_rec.kafka.faults import unreachable
+from stream_rec.kafka.murmur2 import murmur2
 from stream_rec.kafka.topics import Topics, blame_open_transaction
-from stream_rec.logs.hashing import murmur2
 from stream_rec.store.connection import Store
+from stream_rec.writing.window import Ends, SendWindow
 
 CHUNK_BYTES = 512 * 1024
-WINDOW_BYTES = 2560 * 1024
-"""The embedded broker drops all but 5 MiB a partition, so we keep only this much ahead of the consumer."""
+WINDOW_BYTES = 2048 * 1024
 BROKER_PATIENCE_SECONDS = 30.0
 CONSUMER_PATIENCE_SECONDS = 120.0
 _QUEUED_MESSAGES = 100_000
@@ -51,9 +51,7 @@ class Sender:
         self._failure: KafkaError | None = None
         reports = {"on_delivery": self._note_failure, "delivery.report.only.error": True}
         self._producer = connect(Producer, producer_config(settings) | _NO_GAPS | reports)
-        self._unlearned = np.full(len(self._partitions), np.inf)
-        """For each partition, the most messages that can be waiting for a consumer."""
-        self._message_bytes = 0.0
+        self._window: SendWindow | None = None
 
     @property
     def partition_count(self) -> int:
@@ -67,10 +65,11 @@ class Sender:
         while start < len(messages):
             end = max(start + 1, int(np.searchsorted(ends, ends[start] + CHUNK_BYTES)) - 1)
             chunk = messages[start:end]
-            self._wait_for_broker(_QUEUED_MESSAGES)
             if self._topics.embedded:
-                self._make_room(chunk["partition"], (ends[end] - ends[start]) / len(chunk))
-            self._produce(chunk)
+                self._send_within_window(chunk.with_columns(size=sizes[start:end]))
+            else:
+                self._wait_for_broker(_QUEUED_MESSAGES)
+                self._produce(chunk)
             on_sent(len(chunk))
             start = end
 
@@ -83,8 +82,9 @@ class Sender:
     def finish(self, wait: bool) -> None:
         """Block until the broker has everything or, with `wait` or in local mode, until it is in Redis."""
         self._wait_for_broker(0)
-        if wait or self._settings.data_dir:
-            self._wait_for_consumers(np.zeros(len(self._partitions)))
+        if wait or not self._settings.deployment.has_durable_topic:
+            # Our messages may lie behind another producer's open transaction, and so past the last stable offset.
+            self._wait_for_consumers(self._topics.high_watermarks(self._partitions))
 
     def close(self) -> None:
         """Drop what is still queued. That is the end of each partition's sequence, so it leaves no gap."""
@@ -100,14 +100,19 @@ class Sender:
             for value, key, partition in zip(values, keys, chunk["partition"].to_list(), strict=True):
                 produce(topic, value, key, partition)
 
-    def _make_room(self, partitions: pl.Series, message_bytes: float) -> None:
-        self._message_bytes = max(self._message_bytes, message_bytes)
-        coming = np.bincount(partitions.to_numpy(), minlength=len(self._partitions))
-        allowed = np.maximum(WINDOW_BYTES / self._message_bytes - coming, 0)
-        if (self._unlearned > allowed).any():
+    def _send_within_window(self, chunk: pl.DataFrame) -> None:
+        def deliver() -> Ends:
+            self._produce(chunk)
             self._wait_for_broker(0)
-            self._wait_for_consumers(allowed)
-        self._unlearned += coming
+            return self._topics.high_watermarks(self._partitions)
+
+        if self._window is None:
+            self._window = SendWindow(WINDOW_BYTES, self._wait_for_consumers)
+            # An earlier run may have left messages waiting. We take them to be the size of ours.
+            ends, stored = self._topics.high_watermarks(self._partitions), self._store.offsets()
+            if waiting := max(end - stored.get(partition, 0) for partition, end in ends.items()):
+                self._window.send(max(waiting, 0) * int(chunk["size"].sum()) // len(chunk), lambda: ends)
+        self._window.send(int(np.bincount(chunk["partition"], chunk["size"]).max()), deliver)
 
     def _wait_for_broker(self, most_queued: int) -> None:
         self.pause(0)
@@ -120,17 +125,14 @@ class Sender:
             self.pause(0.001)
         self.pause(0)
 
-    def _wait_for_consumers(self, allowed: np.ndarray) -> None:
-        """Until no partition has more than the allowed number of its present messages still to be learned."""
-        # Our own messages may lie behind another producer's open transaction, and so past the last stable offset.
-        ends, learned, since, warned = self._topics.high_watermarks(self._partitions), None, 0.0, False
+    def _wait_for_consumers(self, ends: Ends) -> None:
+        learned, since, warned = None, 0.0, False
         while True:
             stored = self._store.offsets()
-            self._unlearned = np.array([ends[part] - stored.get(part, 0) for part in self._partitions], float)
-            if (self._unlearned <= allowed).all():
+            if all(stored.get(partition, 0) >= end for partition, end in ends.items()):
                 return
-            if learned != self._unlearned.tolist():
-                learned, since = self._unlearned.tolist(), time.monotonic()
+            if learned != (own := [stored.get(partition) for partition in ends]):
+                learned, since = own, time.monotonic()
             idle = time.monotonic() - since
             if idle > CONSUMER_PATIENCE_SECONDS:
                 blame_open_transaction(self._topics, ends)
@@ -164,8 +166,8 @@ def open_sender(settings: Settings, store: Store, stop: threading.Event | None =
     """Reach the broker, or raise. In local mode, wait until no other bulk load is running."""
     stop = stop or threading.Event()
     with ExitStack() as stack:
-        if settings.data_dir:
-            lock = FileLock(settings.data_dir / "bulk.lock")
+        if path := settings.deployment.bulk_lock:
+            lock = FileLock(path)
             _acquire(lock, stop)
             stack.callback(lock.release)
         topics = stack.enter_context(closing(Topics(settings)))

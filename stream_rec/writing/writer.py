@@ -1,20 +1,20 @@
 """The one write path: events, catalogue changes and erasures all go to the topic."""
 
-import threading
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Sequence
+from contextlib import closing
+from functools import partial
 
 from stream_rec.config.settings import Settings
 from stream_rec.errors import Unavailable
-from stream_rec.kafka.publisher import Keyed, Publisher, pieces
-from stream_rec.kafka.topics import Partition, Topics, blame_open_transaction
+from stream_rec.kafka.publisher import Keyed, Publisher, chunks
+from stream_rec.kafka.topics import Topics, blame_open_transaction
 from stream_rec.store.connection import Store
+from stream_rec.writing.window import Ends, SendWindow
 
 WAIT_SECONDS = 30.0
 _DIAGNOSIS_SECONDS = 1.0
-_LOCAL_WINDOW_BYTES = 1024 * 1024
-"""The embedded broker drops all but 5 MiB a partition, so we keep only this much ahead of the consumer."""
+_WINDOW_BYTES = 1024 * 1024
 
 
 class Writer:
@@ -22,30 +22,29 @@ class Writer:
 
     def __init__(self, settings: Settings, store: Store) -> None:
         self._topic = settings.topics[0]
-        self._local = settings.data_dir is not None
+        self._is_durable = settings.deployment.has_durable_topic
         self._store = store
         self._publisher = Publisher(settings)
-        self._room = threading.Condition()
-        self._bytes_ahead = 0
+        self._window = SendWindow(_WINDOW_BYTES, self._wait_for_room)
 
     def write(self, messages: Sequence[Keyed], wait: bool = False) -> None:
         """Block until the broker has the messages or, with `wait`, until they are in Redis.
 
         The embedded broker keeps nothing on disk, so local mode always waits.
         """
-        if not self._local:
+        if self._is_durable:
             ends = self._publisher.send(self._topic, messages)
             if wait:
                 self._wait_for(ends)
             return
-        for piece, size in pieces(messages, _LOCAL_WINDOW_BYTES):
-            with self._room_for(size):
-                self._store.wait_for(self._publisher.send(self._topic, piece), WAIT_SECONDS)
+        for chunk, size in chunks(messages, _WINDOW_BYTES):
+            ends = self._window.send(size, partial(self._publisher.send, self._topic, chunk))
+            self._store.wait_for(ends, WAIT_SECONDS)
 
     def close(self) -> None:
         self._publisher.close()
 
-    def _wait_for(self, ends: dict[Partition, int]) -> None:
+    def _wait_for(self, ends: Ends) -> None:
         started = time.monotonic()
         try:
             self._store.wait_for(ends, WAIT_SECONDS)
@@ -55,15 +54,9 @@ class Writer:
                     blame_open_transaction(topics, ends)
             raise
 
-    @contextmanager
-    def _room_for(self, size: int) -> Iterator[None]:
-        with self._room:
-            if not self._room.wait_for(lambda: self._bytes_ahead < _LOCAL_WINDOW_BYTES, WAIT_SECONDS):
-                raise Unavailable("The local consumer is too far behind to take more writes.")
-            self._bytes_ahead += size
+    def _wait_for_room(self, ends: Ends) -> None:
         try:
-            yield
-        finally:
-            with self._room:
-                self._bytes_ahead -= size
-                self._room.notify_all()
+            self._store.wait_for(ends, WAIT_SECONDS)
+        except Unavailable:
+            self._store.ping()
+            raise Unavailable("The local consumer is too far behind to take more writes.") from None

@@ -13,9 +13,9 @@ import pytest
 from confluent_kafka import KafkaError
 
 from stream_rec.errors import StreamRecError, Unavailable
+from stream_rec.kafka.murmur2 import murmur2
 from stream_rec.kafka.topics import Topics
 from stream_rec.local.broker import Broker
-from stream_rec.logs.hashing import murmur2
 from stream_rec.logs.options import LogOptions
 from stream_rec.logs.reader import read_log
 from stream_rec.logs.replay.events import Pace, Replayed, replay_log

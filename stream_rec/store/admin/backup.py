@@ -49,7 +49,7 @@ class _Copy:
             self._copy(self._hash(key, list(chunk), list(chunk.values())) for chunk in self._store.scan(key))
         self._copy(self._changed())
         # A local stack's offsets belong to one life of its broker.
-        left_out = (keys.manifest, keys.offsets if self._store.settings.data_dir else None)
+        left_out = (keys.manifest, None if self._store.settings.deployment.has_durable_topic else keys.offsets)
         with ExitStack() as lease:
             with suppress(RedisFull):  # It then refuses the consumers' commits too.
                 lease.enter_context(self._lease.held())

@@ -32,7 +32,7 @@ def restore(store: Store, path: Path) -> None:
             raise backup_file.damaged(path)
         lease = CommitLease(store)
         with lease.watching() as transaction:
-            if store.settings.data_dir is None:
+            if store.settings.deployment.has_durable_topic:
                 staging.swap_in(lease, transaction)
             else:
                 # The embedded broker cannot play the time since the backup again, erasures included.

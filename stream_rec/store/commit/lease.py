@@ -26,7 +26,7 @@ class Stopping(Exception):
 class CommitLease:
     def __init__(self, store: Store, stop: threading.Event | None = None) -> None:
         self._store = store
-        self.stop = stop or threading.Event()
+        self._stop = stop or threading.Event()
         self._token = secrets.token_bytes(8)
         self._held = self._renewing = False
         self._lock = threading.Lock()
@@ -64,7 +64,7 @@ class CommitLease:
         with self._store.client() as client:
             while not client.set(self._store.keys.lease, self._token, nx=True, px=_LEASE_MILLISECONDS):
                 waited = time.monotonic() - started
-                if self.stop.is_set() and waited > _LAST_WAIT_SECONDS:
+                if self._stop.is_set() and waited > _LAST_WAIT_SECONDS:
                     raise Stopping
                 time.sleep(min(0.0005 + waited / 100, 0.02))
         with self._lock:

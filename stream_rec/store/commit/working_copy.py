@@ -8,6 +8,9 @@ from operator import length_hint
 
 import numpy as np
 
+from stream_rec.config.settings import StoredSettings
+from stream_rec.model.item_names import ItemNames
+from stream_rec.model.model import Model
 from stream_rec.store.commit import feed
 from stream_rec.store.commit.changes import Commit
 from stream_rec.store.commit.feed import Changes, FeedGap
@@ -52,6 +55,26 @@ class WorkingCopy:
         self.users = UserCache(self.item_cache)
         self._rows = 0
         self._others_wrote_at = -math.inf
+
+    @property
+    def model(self) -> Model:
+        return self.item_cache.model
+
+    @property
+    def names(self) -> ItemNames:
+        return self.item_cache.items
+
+    @property
+    def settings(self) -> StoredSettings:
+        return self.item_cache.manifest.settings
+
+    @property
+    def secret(self) -> bytes:
+        return self.item_cache.manifest.secret
+
+    @property
+    def list_keys(self) -> tuple[bytes, ...]:
+        return self.item_cache.manifest.list_keys
 
     @property
     def has_peers(self) -> bool:

@@ -7,7 +7,6 @@ from itertools import compress
 import numpy as np
 
 from stream_rec.model.model import Model
-from stream_rec.model.state.history import PAGE_ENTRIES
 from stream_rec.model.state.rows import ENTRY
 from stream_rec.store.commit.changes import UserChanges
 from stream_rec.store.connection import RedisClient
@@ -15,8 +14,10 @@ from stream_rec.store.items.cache import ItemCache
 from stream_rec.store.keys import RedisKeys, user_key
 from stream_rec.store.packing import Indices, get_fields, pack, pack_runs, present, set_fields, unpack
 from stream_rec.store.reading import read_together
+from stream_rec.store.users.reads import FULL_PAGE_BYTES, read_rows_and_pages
 from stream_rec.store.users.visitors import Visitor
 
+_LONG_HISTORIES_AT_ONCE = 200
 _BYTES_PER_USER = 1_200
 """The cache is also full when it takes this much for each user that it may keep, since histories can be long."""
 
@@ -126,21 +127,18 @@ class UserCache:
         self._id_unstored.update(slots[~found].tolist(), compress(numbers, visitors))
 
     def _read_histories(self, fields: list[bytes]) -> list[bytes]:
-        full_page = PAGE_ENTRIES * ENTRY.itemsize
+        """Most histories fit their first page, which one command reads for all users at once."""
         if not fields:
             return []
         (first_pages,) = self._read_fields([self._store.keys.history(0)], fields)
         histories = [page or b"" for page in first_pages]
-        longer = {place: [page] for place, page in enumerate(histories) if len(page) == full_page}
-        unfinished, number = list(longer), 1
-        while unfinished:
-            (pages,) = self._read_fields([self._store.keys.history(number)], [fields[place] for place in unfinished])
-            for place, page in zip(unfinished, pages, strict=True):
-                longer[place].append(page or b"")
-            unfinished = [place for place in unfinished if len(longer[place][-1]) == full_page]
-            number += 1
-        for place, parts in longer.items():
-            histories[place] = b"".join(parts)
+        longer = [place for place, page in enumerate(histories) if len(page) == FULL_PAGE_BYTES]
+        for start in range(0, len(longer), _LONG_HISTORIES_AT_ONCE):
+            places = longer[start : start + _LONG_HISTORIES_AT_ONCE]
+            head, replies = read_rows_and_pages(self._store, [fields[place] for place in places])
+            self._item_cache.has_read_at(head)
+            for place, (_, *pages) in zip(places, replies, strict=True):
+                histories[place] = b"".join(filter(None, pages))
         return histories
 
     def _read_fields(self, hashes: list[str], fields: list[bytes]) -> list[list[bytes | None]]:

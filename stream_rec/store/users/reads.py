@@ -2,11 +2,8 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from hashlib import sha1
 from itertools import compress
 from typing import Any
-
-from redis.exceptions import NoScriptError
 
 from stream_rec.model.model import Model
 from stream_rec.model.state.history import PAGE_ENTRIES, item_entries
@@ -31,7 +28,17 @@ for at = 3, #ARGV do
 end
 return replies
 """
-_READ_USERS_DIGEST = sha1(_READ_USERS).hexdigest()
+FULL_PAGE_BYTES = PAGE_ENTRIES * ENTRY.itemsize
+
+
+def read_rows_and_pages(store: Store, user_keys: Sequence[bytes]) -> tuple[bytes | None, list[list[bytes | None]]]:
+    """The last commit's id and, for each user, their row and then their history's pages, in one atomic step."""
+    keys = store.keys
+    with store.client():
+        head, *replies = store.script(_READ_USERS)(
+            (keys.head, keys.users), (keys.history(""), FULL_PAGE_BYTES, *user_keys)
+        )
+    return head, replies
 
 
 def read_user(store: Store, item_cache: ItemCache, user_id: str) -> tuple[bytes | None, User | None]:
@@ -47,13 +54,7 @@ def read_users(
     store: Store, item_cache: ItemCache, user_keys: Sequence[bytes]
 ) -> tuple[bytes | None, list[User | None]]:
     """`read_user` for a few users, or none, by their keys. The item cache may be refreshed meanwhile."""
-    keys, model = store.keys, item_cache.model
-    arguments = (2, keys.head, keys.users, keys.history(""), PAGE_ENTRIES * ENTRY.itemsize, *user_keys)
-    with store.client() as client:
-        try:
-            head, *replies = client.evalsha(_READ_USERS_DIGEST, *arguments)
-        except NoScriptError:
-            head, *replies = client.eval(_READ_USERS, *arguments)
+    model, (head, replies) = item_cache.model, read_rows_and_pages(store, user_keys)
     return head, [
         User(unpack([row], model.user_table.dtype), item_entries(unpack(pages, ENTRY))) if _fits(model, row) else None
         for row, *pages in replies

@@ -1,0 +1,29 @@
+"""All that differs between a deployment on Kafka and a local stack. Other code asks this, and not `data_dir`."""
+
+from pathlib import Path
+from typing import NamedTuple, Self
+
+
+class Deployment(NamedTuple):
+    """The defaults describe Kafka."""
+
+    has_durable_topic: bool = True
+    """Whether the topic outlives the processes. If not, a write is safe only once it is in Redis, stored offsets end
+    with the broker, and nothing can be learned a second time."""
+    fetch_wait_milliseconds: int = 10
+    dead_letter_file: Path | None = None
+    undo_folder: Path | None = None
+    """Where `restore` saves the state that it replaces."""
+    bulk_lock: Path | None = None
+    """Held by a replay or a catalogue load, where only one may run at a time."""
+
+    @classmethod
+    def local(cls, folder: Path) -> Self:
+        return cls(
+            has_durable_topic=False,
+            # The embedded broker holds an empty fetch for the whole wait, even when a message comes.
+            fetch_wait_milliseconds=2,
+            dead_letter_file=folder / "dead-letters.jsonl",
+            undo_folder=folder,
+            bulk_lock=folder / "bulk.lock",
+        )
