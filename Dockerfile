@@ -6,9 +6,9 @@ ENV UV_PROJECT_ENVIRONMENT=/opt/stream-rec UV_PYTHON_DOWNLOADS=never UV_COMPILE_
 WORKDIR /src
 # Dependencies first, so that a change of our code does not install them again.
 COPY pyproject.toml uv.lock ./
-RUN uv sync --locked --no-dev --no-install-project
+RUN uv sync --locked --no-dev --extra msk --no-install-project
 COPY . .
-RUN uv sync --locked --no-dev --no-editable
+RUN uv sync --locked --no-dev --extra msk --no-editable
 
 FROM base
 RUN useradd --uid 10001 --create-home stream-rec && install --directory --owner stream-rec /var/cache/numba

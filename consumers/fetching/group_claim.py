@@ -13,7 +13,7 @@ from contextlib import suppress
 from hashlib import blake2b
 from typing import NamedTuple, Self
 
-from confluent_kafka import Consumer, KafkaException, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from stream_rec.errors import StreamRecError, Unavailable
 from stream_rec.kafka.clients import connect, consumer_config
@@ -28,6 +28,13 @@ _DEAD_SECONDS = 6.0
 _START_SECONDS = 15.0
 """A new cluster takes a while to set up its first group."""
 _LONG_DEAD_SECONDS = 120.0
+_COORDINATOR_MOVING = (
+    KafkaError.NOT_COORDINATOR,
+    KafkaError.COORDINATOR_NOT_AVAILABLE,
+    KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
+    KafkaError._WAIT_COORD,
+    KafkaError._TRANSPORT,
+)
 
 
 class Claim(NamedTuple):
@@ -150,12 +157,17 @@ class GroupClaim:
         return strangers
 
     def _read(self, timeout: float = _START_SECONDS) -> dict[Partition, tuple[int, Claim]]:
-        self._take_notice()
-        try:
-            found = self._onlooker.committed([TopicPartition(*each) for each in self._partitions], timeout)
-        except KafkaException as error:
+        deadline = time.monotonic() + timeout
+        while True:
             self._take_notice()
-            raise self._faults.explain(error.args[0], "Read", self._partitions[0][0]) from None
+            try:
+                found = self._onlooker.committed([TopicPartition(*each) for each in self._partitions], timeout)
+                break
+            except KafkaException as error:
+                self._take_notice()
+                if error.args[0].code() not in _COORDINATOR_MOVING or time.monotonic() > deadline:
+                    raise self._faults.explain(error.args[0], "Read", self._partitions[0][0]) from None
+            time.sleep(_RENEW_SECONDS / 4)
         self._faults.forget()
         return {(at.topic, at.partition): (at.offset, claim) for at in found if (claim := Claim.parse(at.metadata))}
 

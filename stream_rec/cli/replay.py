@@ -34,7 +34,7 @@ def replay(
 
     pace = Pace(rate, speed)
     with closing(Store(settings)) as store, closing(Topics(settings)) as topics:
-        topics.partitions(settings.topics[0])  # A wrong address should not wait for a long log to be read.
+        topics.ensure(settings.topics[0], "Write")  # A wrong address should not wait for a long log to be read.
         rules = reading_rules(settings.part(EventRules), live_rules(settings, store))
     with progress_bar("Reading") as advance:
         log = read_log(paths, log_options, rules, advance)

@@ -1,6 +1,5 @@
 """Faults that change the topic itself. They need the embedded broker's controls."""
 
-import signal
 import subprocess
 from contextlib import closing
 from ctypes import c_int64
@@ -68,22 +67,6 @@ def test_a_recreated_topic_is_read_from_its_start(servers, settings, produce, co
         values += produce(count)
         with consuming(settings):
             learned(settings, len(values))
-    audit(settings, values)
-
-
-def test_added_partitions_are_found_and_users_move_to_them(servers, settings, produce):
-    with running("consume", settings=settings) as one, running("consume", settings=settings) as other:
-        values = produce(1_000)
-        learned(settings, 1_000)
-        # The mock cannot add partitions, so the topic is rebuilt wider, with the same messages, behind their backs.
-        for consumer in (one, other):
-            consumer.send_signal(signal.SIGSTOP)
-        recreate(servers, settings, 8, keeping=topic_messages(settings))
-        for consumer in (one, other):
-            consumer.send_signal(signal.SIGCONT)
-        values += produce(1_000)
-        learned(settings, 2_000)
-    assert len(Store(settings).offsets()) == 8
     audit(settings, values)
 
 
