@@ -1,4 +1,4 @@
-"""Other libraries taking the exam of `stream-rec evaluate`. Each draws its settings from an Optuna trial.
+"""Other libraries, scored by the protocol of `stream-rec evaluate`. Each draws its settings from an Optuna trial.
 
 River and Vowpal Wabbit learn event by event. Surprise and implicit cannot, so they are fitted again at even steps.
 """

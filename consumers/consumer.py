@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 _COMMIT_SECONDS = 10.0
 _CHORE_SECONDS = 1.0
 _BACKLOG_MESSAGES = 500
-"""A smaller batch is committed sooner by the thread that has it."""
+"""Smaller batches are committed by the polling thread, since handing them over would only add delay."""
 
 
 class _InFlight(NamedTuple):
@@ -42,7 +42,7 @@ class _InFlight(NamedTuple):
 
 class EventConsumer:
     def __init__(self, settings: Settings, registry: CollectorRegistry, stop: threading.Event) -> None:
-        """Check both servers and store the settings. Raises if either server is away or unfit."""
+        """Check Kafka and Redis, and store the settings. Raises if either is unreachable or unsuitable."""
         self._stop = stop
         self._metrics = ConsumerMetrics(registry)
         self._store = Store(settings, _COMMIT_SECONDS)
@@ -96,7 +96,7 @@ class EventConsumer:
         self._source.stay_in_group()
 
     def _consume(self) -> None:
-        """From the stored offsets, until told to stop or until anything fails."""
+        """Consume from the stored offsets, until told to stop or until anything fails."""
         self._source.rewind()
         try:
             while not self._stop.is_set():
@@ -121,7 +121,7 @@ class EventConsumer:
             self.ready.set()
 
     def _batch_limit(self) -> int:
-        """Large commits write each row less often. But the more consumers learn apart, the less a merge keeps."""
+        """Large batches write each row less often. Beside peers they stay small, as large merges lose more."""
         limit = self._committer.limit.messages
         return min(max(self._store.settings.batch_size // 10, 1), limit) if self._working_copy.has_peers else limit
 

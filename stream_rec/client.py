@@ -147,7 +147,7 @@ def _cause(response: httpx.Response) -> str:
 class Producer(AbstractContextManager["Producer"]):
     """Safe to share between threads. What is not given comes from the `STREAM_REC_*` variables.
 
-    It checks events' form. Only a consumer knows the model's scale and types, so it makes dead letters of the rest.
+    It checks events' form. Consumers check the rating scale and the types, and make dead letters of misfits.
     """
 
     def __init__(

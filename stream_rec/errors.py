@@ -5,7 +5,7 @@ from pydantic_core import ErrorDetails
 
 
 class StreamRecError(Exception):
-    """Something that the user can mend. The message names the cause and what to do."""
+    """Something that the user can fix. The message names the cause and what to do."""
 
 
 class Rejected(StreamRecError, ValueError):

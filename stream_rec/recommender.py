@@ -72,7 +72,7 @@ class Recommender:
     def __init__(self, **settings: Any) -> None:
         for_rules = {name: settings.pop(name) for name in EventRules.model_fields if name in settings}
         try:
-            # A frame's ratings are held to the scale only if it is spelled out.
+            # Mark the default scale as given, since a frame's ratings are checked only against a given scale.
             self._rules = EventRules(**EventRules(**for_rules).model_dump())
             self._model = Model(ModelSettings(**settings), self._rules.rating_scale)
         except ValidationError as error:

@@ -1,4 +1,4 @@
-"""MSK's IAM sign-in, with made-up credentials, against a local stand-in that reads the signed token."""
+"""MSK's IAM sign-in, with made-up credentials, against a local fake broker that reads the signed token."""
 
 import base64
 import os

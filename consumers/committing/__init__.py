@@ -1,1 +1,1 @@
-"""Taking a batch into Redis, in commits of a size that it accepts."""
+"""Committing batches to Redis, at a size that it accepts."""

@@ -1,12 +1,12 @@
 """How many messages to take at once, so that commits stay at a size that Redis takes."""
 
 MOST_COMMIT_BYTES = 64 * 1024 * 1024
-"""A quarter of what Redis lets a replica fall behind by before it drops the replica."""
+"""A quarter of the buffer that Redis allows a replica. A replica that overflows it is disconnected."""
 _LEAST_COMMIT_BYTES = 64 * 1024
 
 
 class BatchLimit:
-    """The budget of bytes shrinks fast when Redis refuses a commit, and grows back as it takes them."""
+    """The byte budget shrinks fast when Redis refuses a commit, and grows back as commits succeed."""
 
     def __init__(self, batch_size: int) -> None:
         self._batch_size = self.messages = batch_size
@@ -27,6 +27,6 @@ class BatchLimit:
             self._fit(messages, size)
 
     def _fit(self, messages: int, size: int) -> None:
-        """Aim a quarter under the budget, since batches differ and one over it must be learned again."""
+        """Aim 25% under the budget, since batches vary and one that exceeds it must be learned again."""
         fitting = 3 * messages * self.commit_bytes // (4 * max(size, 1))
         self.messages = min(max(fitting, 1), self._batch_size)

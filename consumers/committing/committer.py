@@ -1,4 +1,4 @@
-"""Taking a decoded batch all the way into Redis."""
+"""Learning a decoded batch and committing it to Redis."""
 
 import math
 import time
@@ -27,13 +27,14 @@ class Committer:
         self.limit = BatchLimit(working_copy.store.settings.batch_size)
 
     def commit(self, fetched: Fetched, batch: Batch, learned_until: float) -> None:
-        """Block until the batch is stored. If this raises, it may or may not be: the stored offsets tell."""
+        """Block until the batch is stored. If this raises, only the stored offsets show whether it was."""
         if self._working_copy.has_peers or batch.letters:
-            self._working_copy.sync()  # The commit would find any news too, but only after learning on old rows.
+            self._working_copy.sync()  # Take in peers' commits first, so as not to learn on stale rows.
         self._letters.put(batch.letters)
         named = Named.by((command for _, command, _ in batch.commands), self._working_copy.secret)
         admit_names(self._working_copy, batch, named)
-        # One clash foretells the next, as when producers send no key. Holding the lease then saves learning twice.
+        # Conflicts come in series, as when producers send no key. After one, hold the lease while learning, so that the
+        # batch is not learned twice.
         alone, self._conflicted = bool(batch.commands) or self._conflicted, False
         while True:
             try:

@@ -22,7 +22,7 @@ _CHUNK_SECONDS = 15.0
 
 class DeadLetter(NamedTuple):
     id: str
-    """The same each time that this message is rejected."""
+    """A hash of the message, so rejecting it again gives the same id."""
     cause: str
     topic: str
     partition: int
@@ -43,7 +43,7 @@ class DeadLetter(NamedTuple):
 
 
 class DeadLetterQueue:
-    """The dead-letter topic and, in local mode, whose broker keeps nothing, a file in the data folder."""
+    """The dead-letter topic. Local mode also writes a file, since its broker keeps nothing on disk."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -69,7 +69,7 @@ class DeadLetterQueue:
             raise Unavailable(f"Cannot write dead letters: {error}") from None
 
     def read(self) -> Iterator[DeadLetter]:
-        """Each letter once, though a crash may have written it twice."""
+        """Yield each letter once, even if a crash caused it to be written twice."""
         seen = set()
         for text in self._texts():
             try:

@@ -35,7 +35,7 @@ def _prepare_retry(letter: DeadLetter, rules: EventRules) -> Keyed | None:
     event = decode(letter.value.encode())
     assert "user_id" in event, "only an event is ever refused by the settings"
     try:
-        # Its own time is written out, since it now arrives later.
+        # Write out the original time, or the event would take the time of its new arrival.
         _, _, _, event["timestamp"], _ = rules.interpret(event, letter.time)
     except Rejected:
         return None

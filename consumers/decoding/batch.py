@@ -23,7 +23,10 @@ _RARE_FIELDS = frozenset(("event_id", "list_id", "anonymous_id", "dead_letter", 
 
 
 class ReplayMarks(dict[tuple[str, int], int]):
-    """By log and partition. A mark moves only with its partition's offset, so that fences it too."""
+    """Replay progress: the last row learned, by log digest and partition.
+
+    It is committed with the partition's offset, so the offset check also rejects stale progress.
+    """
 
     def __init__(self, store: Store, uncommitted: Mapping[tuple[str, int], int]) -> None:
         """`uncommitted` are the marks of the batch before, if that may not be in Redis yet."""
@@ -38,7 +41,7 @@ class ReplayMarks(dict[tuple[str, int], int]):
 @dataclass
 class Batch:
     events: EventBatch
-    """The accepted events. Their users and items are places in the two lists of ids."""
+    """The accepted events. Their users and items are indices into `user_ids` and `item_ids`."""
     user_ids: list[str]
     item_ids: list[str]
     types: tuple[str, ...]
@@ -49,12 +52,12 @@ class Batch:
     partition_ids: Indices
     """The partition that each came from, by `partition_id_of`."""
     rare: dict[int, TopicEvent]
-    """By place: the events that have one of the rare fields."""
+    """The events that have one of the rare fields, by their index in the batch."""
     commands: list[tuple[int, Command, Stamp]]
     """Each with the number of events before it."""
     letters: list[DeadLetter]
     retryable: dict[str, float]
-    """The letters that other settings would let in."""
+    """The arrival time of each dead letter that other settings would accept, by its id."""
     marks: ReplayMarks
     replayed_again: int
 
@@ -132,7 +135,7 @@ def decode_batch(messages: list[Message], rules: EventRules, marks: ReplayMarks)
 
 
 def _distinct(ids: list[str]) -> tuple[list[str], Indices]:
-    """The ids in the order of their first coming, and the place of each given one among them."""
+    """The distinct ids in order of first appearance, and each given id's index among them."""
     places: dict[str, int] = {}
     found = np.array([places.setdefault(each, len(places)) for each in ids], np.int32)
     return list(places), found

@@ -1,4 +1,4 @@
-"""What a batch's commands name."""
+"""The users, items and tags that a batch's commands refer to."""
 
 from collections.abc import Iterable
 from typing import NamedTuple, Self
@@ -8,7 +8,7 @@ from stream_rec.model.item_names import attribute_tags, category_tags
 
 
 class Named(NamedTuple):
-    """The users, items and tags that must be at hand before the commands run."""
+    """These must be loaded, or given rows, before the commands run."""
 
     users: list[str]
     items: list[str]

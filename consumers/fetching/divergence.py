@@ -1,4 +1,4 @@
-"""Finding where a partition's log stops being the one that was learned.
+"""Finding where a partition's log diverges from the one that was learned.
 
 A log that lost its tail is a prefix of the old one, perhaps followed by new messages. A recreated log is the case of
 an empty prefix. Three kinds of evidence tell old messages from new:
@@ -69,7 +69,7 @@ class Divergence(NamedTuple):
 
 
 def is_intact(log: PartitionLog, position: Position) -> bool:
-    """Whether the log still leads up to the position as it did."""
+    """Whether the log just before the position still holds what was learned from it."""
     if position.offset > log.end:
         return False
     if position.last_offset < 0:
@@ -82,7 +82,7 @@ def is_intact(log: PartitionLog, position: Position) -> bool:
 def find_divergence(log: PartitionLog, position: Position) -> Divergence:
     recent = log.first(TRAIL_OFFSETS + 1, trail_start(position), position.offset)
     old = list(takewhile(lambda message: was_learned(position, message), recent))
-    # One short fingerprint can match by chance, so alone it must not vouch for earlier messages.
+    # One short fingerprint can match by chance, so it alone does not prove that earlier messages are old.
     if len(old) > 1 or (old and (offset_of(old[0]) == log.start or equals_last(position, old[0]))):
         return Divergence(_after(log, position, offset_of(old[-1]) + 1), True)
     # A copy of a topic can hold the same messages at other offsets.
@@ -129,7 +129,7 @@ def _back_to_old(log: PartitionLog, is_new: Callable[[Message], bool], offset: i
 def _first_offset(
     log: PartitionLog, test: Callable[[Message], bool], start: int, end: int, most: int | None = None
 ) -> int:
-    """Of the first message that passes the test, or else `end`."""
+    """The offset of the first message that passes the test, or else `end`."""
     with closing(log.scan(start, end)) as messages:
         return next(map(offset_of, filter(test, islice(messages, most))), end)
 

@@ -1,4 +1,7 @@
-"""What a position remembers of the messages behind it, so that they can be told from others at the same offsets."""
+"""Fingerprints of the last messages learned, to tell them from other messages at the same offsets.
+
+A `Position` stores them as its `trail`.
+"""
 
 import zlib
 from collections.abc import Sequence

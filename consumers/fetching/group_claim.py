@@ -23,7 +23,7 @@ from stream_rec.store.connection import Store
 
 _RENEW_SECONDS = 1.0
 _LIVE_RENEWALS = 4
-"""After Redis restarts or fails over, a peer may renew once or twice under the old Redis's name."""
+"""Renewals that prove a rival alive. After Redis restarts, a peer may renew once or twice with the old model id."""
 _DEAD_SECONDS = 6.0
 _START_SECONDS = 15.0
 """A new cluster takes a while to set up its first group."""
@@ -42,7 +42,7 @@ class Claim(NamedTuple):
     model: str
     member: str
     since: int
-    """When the model came to the group, in milliseconds. If two come at once, the earlier keeps it."""
+    """When the model joined the group, in milliseconds. If two join at once, the earlier one keeps the group."""
     renewed: int
     """Zero once the member has left."""
 
@@ -67,7 +67,7 @@ class GroupClaim:
         self._own = Claim(store.keys.prefix, "", secrets.token_hex(6), _milliseconds(), 0)
         self._peers = {self._own.member}
         self._sightings: dict[tuple[Partition, str], dict[int, float]] = defaultdict(dict)
-        """For each stranger's claim, when we first saw each renewal."""
+        """For each claim of another model, when we first saw each renewal."""
         self._partitions: list[Partition] = []
         self._contested: dict[Partition, int] = {}
         self._rival: Claim | None = None
@@ -124,14 +124,15 @@ class GroupClaim:
 
     def _watch(self) -> None:
         while not self._closing.wait(_RENEW_SECONDS):
-            # A busy consumer is still a member. One that polls renews by itself, and would keep us waiting here.
+            # Renew for a consumer that is busy with a batch. One that is polling renews by itself, and renewing here
+            # would block until its poll returned.
             if time.monotonic() - self._renewed_at > 2 * _RENEW_SECONDS:
                 self.renew()
             with suppress(StreamRecError):
                 self._settle_contest()
 
     def _settle_contest(self) -> None:
-        """A later model leaves when it sees our claim, so we claim its partitions too: we may have none."""
+        """A model that joined later leaves when it sees our claim. We may own no partition, so we claim its ones."""
         contested = {}
         for partition, (offset, claim) in self._strangers(2 * _RENEW_SECONDS).items():
             if len(self._sightings[partition, claim.member]) >= _LIVE_RENEWALS:
@@ -195,7 +196,7 @@ class GroupClaim:
 
 
 def _model_id(store: Store) -> str:
-    """Names the place where the model is stored, not its content, so a rebuild or a restore does not change it."""
+    """Identifies where the model is stored, not its content, so a rebuild or a restore does not change it."""
     with store.client() as client:
         server = client.info("server").get("run_id", store.address)
         database = client.connection_pool.connection_kwargs.get("db", 0)

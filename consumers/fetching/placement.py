@@ -10,7 +10,7 @@ logger = logging.getLogger(__name__)
 
 
 def place(log: PartitionLog, stored: Position | None, learned_before: bool, skip_expired: bool) -> Position:
-    """The position at which the partition goes on. Raises where going on would lose or repeat events.
+    """The position at which to resume the partition. Raises where resuming would lose or repeat events.
 
     With nothing `stored`, `learned_before` tells an emptied Redis from a first start.
     """
@@ -36,7 +36,7 @@ def place(log: PartitionLog, stored: Position | None, learned_before: bool, skip
 
 def _step_back(log: PartitionLog, stored: Position, skip_expired: bool) -> Position:
     if stored.offset > log.end and log.has_open_transaction():
-        # Its commit marker may be what was lost. Then its messages were learned, and will show again.
+        # The lost tail may be just the commit marker. Then the transaction was learned, and will become visible again.
         raise BrokerUnavailable(f"{log.name} has lost its last messages, and waits for an open transaction to end.")
     position, certain = find_divergence(log, stored)
     if not certain and not skip_expired:

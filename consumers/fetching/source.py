@@ -55,7 +55,11 @@ class _Unplaced:
 
 
 class Source:
-    """A doubt about Redis or the group has one cure: `rewind`. A fault of one partition holds up only that one."""
+    """Polls the consumer group.
+
+    After any Redis failure or rebalance, `rewind` returns to the stored offsets. A fault in one partition holds up only
+    that partition.
+    """
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -80,10 +84,10 @@ class Source:
         self.needs_seek = True
         """Whether the next poll goes back to the stored offsets. No batch may be in flight then."""
         self.assigned = False
-        """Whether the group has let us in, with or without partitions."""
+        """Whether we have joined the group, with or without partitions."""
 
     def check_topics(self) -> None:
-        """Create missing topics, and raise on whatever would later halt us or lose events."""
+        """Create missing topics, and raise on whatever would later stop the consumer or lose events."""
         partitions = []
         for topic in self._settings.topics:
             partitions += self._topics.ensure(topic, "Read")
@@ -100,7 +104,7 @@ class Source:
         self.needs_seek = True
 
     def poll(self, most: int) -> Fetched:
-        """Wait briefly for one message, then take all that are at hand: batches grow only under a backlog."""
+        """Wait briefly for one message, then take all that are ready, so batches grow only under a backlog."""
         if self.needs_seek:
             self._load_stored()
         if self._unplaced and (moved := self._place_reachable()):
@@ -133,11 +137,11 @@ class Source:
         time.sleep(_IDLE_SECONDS)
 
     def lags(self) -> dict[Partition, int]:
-        """Up to the last stable offsets, as they were within the last second."""
+        """Each partition's lag behind its last stable offset, which is at most a second old."""
         return {each: max(self._ends.get(each, 0) - self._committed.get(each, 0), 0) for each in self._fetched_to}
 
     def copy_offsets_to_kafka(self) -> None:
-        """For lag tools and the group's claim. We never go on from these."""
+        """For lag tools and the group's claim. Consumers resume only from the offsets in Redis."""
         self._claim.keep()
 
     def close(self) -> None:
@@ -176,7 +180,7 @@ class Source:
             raise StreamRecError(f"Kafka at {self._settings.kafka}: {error.args[0].str()}") from None
 
     def _take_notices(self, messages: list[Message]) -> dict[Partition, int]:
-        """Remove what is not a message from the list, and return the partition ends among it."""
+        """Remove errors and end-of-partition notices from the list, and return the end offsets that they report."""
         ends = {}
         for notice in filter(Message.error, messages):
             error, partition = notice.error(), partition_of(notice)
@@ -198,7 +202,7 @@ class Source:
         return ends
 
     def _check_logs(self, runs: dict[Partition, list[Message]]) -> None:
-        """Unplace the partitions whose new messages may not follow those learned."""
+        """Stop reading the partitions whose log may have been truncated or recreated, until they are checked."""
         if not self._settings.deployment.has_durable_topic:
             return  # The embedded broker's logs live exactly as long as the stored offsets.
         for topic, watch in self._watches.items():
@@ -239,7 +243,7 @@ class Source:
         self.needs_seek = False
 
     def _place_reachable(self) -> dict[Partition, Position]:
-        """Seek each unplaced partition whose leader answers. Return the positions that must first be stored."""
+        """Seek each waiting partition whose leader answers. Return the positions that must first be stored."""
         moved, refreshed = {}, set()
         for partition, probe in self._finished_probes().items():
             topic = partition[0]

@@ -13,7 +13,7 @@ _RETRY_SECONDS = 10.0
 
 
 class TopicWatch:
-    """Goes by the topic's id. Without one, any silence raises a doubt. It never fetches a message."""
+    """Watches the topic's id. Where the broker gives none, any pause in fetching counts as a possible recreation."""
 
     def __init__(self, topics: Topics, topic: str) -> None:
         self._topics = topics
@@ -22,7 +22,7 @@ class TopicWatch:
         self._ask_at = 0.0
         self._changed = False
         self.checksum = 0
-        """Of the topic's id, or zero."""
+        """The checksum of the topic's id, or zero if the broker gives none."""
 
     def refresh(self, timeout: float | None = None) -> None:
         asked_at = time.monotonic()

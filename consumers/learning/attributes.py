@@ -15,7 +15,7 @@ _LONG_AGO = Stamp(0.0, 0)
 
 
 class AttributeEditor:
-    """For one batch. Users are named by their slots."""
+    """Edits attributes during one batch. Users are identified by their slots in the user cache."""
 
     def __init__(self, working_copy: WorkingCopy, changes: UserChanges) -> None:
         self._working_copy = working_copy
@@ -31,7 +31,7 @@ class AttributeEditor:
                 self._edited[user] = json.loads(text or b"{}"), Stamps.parse(packed)
 
     def put(self, user: int, given: Mapping[str, Any], stamp: Stamp) -> None:
-        """An attribute that is set again keeps its place, since the model starts a user from their first few."""
+        """An attribute that is set again keeps its position, since a new user's start depends on their first few."""
         self.load([user])
         attributes, stamps = self._edited[user]
         for name, value in given.items():

@@ -45,7 +45,7 @@ def admit_names(working_copy: WorkingCopy, batch: Batch, named: Named) -> None:
 
 
 class BatchLearner:
-    """One try at learning a batch whose names are admitted. It changes the working copy, and nothing in Redis."""
+    """One attempt to learn a batch whose items and tags have rows. It changes the working copy, but not Redis."""
 
     def __init__(
         self, working_copy: WorkingCopy, batch: Batch, named: Named, commit: Commit, learned_until: float
@@ -61,14 +61,14 @@ class BatchLearner:
             for place, event in batch.rare.items()
             if (visitor := event.get("anonymous_id")) is not None
         }
-        """By place: the visitor whom the event signs in."""
+        """The visitor whom each event signs in, by the event's index."""
         working_copy.users.empty_if_full()
         slots = working_copy.users.load([*batch.user_ids, *named.users, *self._visitors.values()])
         commit.users.read.append(slots)
         self._identities.load_owners(slots[: len(batch.user_ids)])
         self._identities.attributes.load(working_copy.users.slots[user_id] for user_id in named.users)
         self._users = slots[batch.events.users]
-        """Each event's owner, once its run is learned."""
+        """Each event's user. Sign-ins may replace it with the event's real owner just before it is learned."""
         self._partition_ids = batch.partition_ids.copy()
         self._events = self._as_stored()
         self._counted = np.ones(len(batch.types), bool)
@@ -146,7 +146,7 @@ class BatchLearner:
         self._touched.append(run.users)
 
     def _sign_in(self, start: int, end: int) -> None:
-        """In the order of the messages, which settles ties between a sign-in and its visitor's events."""
+        """Apply sign-ins in message order, which breaks ties in time between a sign-in and its visitor's events."""
         cache, times = self._working_copy.users, self._events["time"]
         for place, user in enumerate(self._users[start:end].tolist(), start):
             if user in cache.visitors:

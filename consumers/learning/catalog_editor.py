@@ -14,7 +14,7 @@ from stream_rec.store.reading import read_fields
 
 
 class CatalogEditor:
-    """For one batch, which holds the lease, and whose items and tags have rows."""
+    """Edits the catalogue during one batch. The lease must be held, and the items and tags must have rows."""
 
     def __init__(self, item_cache: ItemCache, commit: Commit, item_ids: Iterable[str]) -> None:
         self._item_cache = item_cache

@@ -28,12 +28,12 @@ _NO_PARTITION, _MANY_PARTITIONS = 0, -1
 
 
 def happened(events: Records) -> NDArray[np.float64]:
-    """The time by which an erasure judges an event: its own, or its arrival if that is earlier."""
+    """The times to compare with an erasure's: each event's own, or its arrival if that is earlier."""
     return np.asarray(events["time"] - events["lead"] * LEAD_SECONDS)
 
 
 class Identities:
-    """For one try at one batch. Users are named by their slots, and events are records of `STORED_EVENT`."""
+    """Lasts for one attempt at one batch. Users are cache slots, and events are records of `STORED_EVENT`."""
 
     def __init__(self, working_copy: WorkingCopy, changes: UserChanges, learned_until: float) -> None:
         """Every message that reached the topic before `learned_until` is known to be in Redis."""
@@ -74,7 +74,8 @@ class Identities:
         erased_at[user] = max(stamp.arrival, erased_at.get(user, 0))
         self._changes.erased.add(user)
         self._hand_over(user, SignIn(self.after_ties(user, *stamp), NOBODY, stamp.partition_id))
-        # What is left is dated after the erasure. But if it came on the same partition, it came before.
+        # The remaining events are dated after the erasure. But those from its own partition were sent before it, so
+        # they are erased too.
         events = self._model.user_table.events_of(user)
         in_order = self._model.users["partition_id"][user] in (_NO_PARTITION, stamp.partition_id)
         self._replace(user, events[:0] if in_order else events[happened(events) >= stamp.arrival + TIE_SECONDS])
@@ -91,7 +92,7 @@ class Identities:
             self._keep(user)
 
     def owners(self, user: int, events: Records, happened_at: NDArray[np.float64]) -> Iterator[tuple[int, Stop]]:
-        """Send on events that name this user, and yield each owner's. Erased events have none."""
+        """Follow this user's events through sign-ins, and yield each owner with theirs. Erased events have none."""
         for holder, stop in self._trace(user, events):
             if stop.leaves_by:
                 self._hold(holder, events[stop.places], stop.leaves_by)
@@ -149,7 +150,7 @@ class Identities:
                 self.changed.add(holder)
 
     def _hold(self, user: int, events: Records, sign_in: SignIn) -> None:
-        """Erased events are held only while consumers are behind, and so may yet find an earlier sign-in."""
+        """Keep copies for a late sign-in to claim. Erased events are kept only while consumers are behind."""
         if sign_in.user == NOBODY and self._is_current:
             return
         visitor = self._cache.visitors[user]
@@ -181,7 +182,7 @@ class Identities:
 
 
 def _without(events: Records, gone: Records, exact: bool) -> Records:
-    """Unless `exact`, an event that is not found is taken from a record that sums up several on its item."""
+    """`events` without `gone`. Unless `exact`, an event not found is subtracted from its item's summed record."""
     events, unfound = events.copy(), Counter[int]()
     for event in gone:
         same = (

@@ -8,7 +8,7 @@ import numpy as np
 from stream_rec.model.batch import Mask
 
 _ITEM_SCORES_PER_SECOND = 1_000_000
-"""What the live hit rate may cost. One ranking scores every item."""
+"""The CPU budget of the live hit rate. Ranking one event scores every item."""
 _FEWEST_ITEMS = 1_000
 """A ranking's fixed cost, in items."""
 _MEMORY_SECONDS = 10.0

@@ -22,7 +22,7 @@ class IdleUsers:
         self._walk = self._suspects()
 
     def expire_some(self) -> None:
-        # A walk that fails is over, and the next call starts another.
+        # If the scan raises, its generator ends, and the next call starts a new scan.
         suspects = next(self._walk, None)
         if suspects is None:
             self._walk = self._suspects()
@@ -50,5 +50,5 @@ class IdleUsers:
         return all(sign_in.time < time.time() - self._seconds for sign_in in visitor.sign_ins)
 
     def _idle(self, rows: Rows) -> Rows:
-        """A user who has only attributes has no time to go by, and stays."""
+        """A user who has only attributes has no last event to measure from, and is kept."""
         return np.asarray((rows["events"] > 0) & (rows["last_time"] < time.time() - self._seconds))

@@ -9,11 +9,11 @@ from stream_rec.store.connection import Store
 
 _BROKER_SECONDS = 1.5
 _STALE_SECONDS = 60.0
-"""Ends that are still not reached may be those of a topic that has since been recreated."""
+"""End offsets not reached after this long are read again, since the topic may have been recreated."""
 
 
 class Watermark:
-    """Asks for the partitions' ends in a thread, so that a broker that is away never holds up learning."""
+    """Reads the partitions' end offsets in a thread, so that an unreachable broker never holds up learning."""
 
     def __init__(self, store: Store) -> None:
         self._store = store

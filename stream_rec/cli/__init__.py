@@ -1,1 +1,1 @@
-"""One thin module a command. Heavy imports wait until a command runs, to keep `--help` quick."""
+"""One thin module for each command. Heavy imports wait until a command runs, to keep `--help` quick."""

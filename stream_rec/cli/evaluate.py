@@ -32,7 +32,7 @@ def evaluate(
     epochs: Epochs = EPOCHS,
 ) -> None:
     """Score the live learner on a log, with no servers."""
-    # Collecting among Numba's many long-lived objects, as they load and again at exit, would take a tenth of a run.
+    # Garbage collection over Numba's many objects, at import and at exit, would take a tenth of a run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
 

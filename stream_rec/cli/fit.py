@@ -37,7 +37,8 @@ def fit(
         # What the user does not name stays as it is stored, so that producers' events are still accepted.
         manifest, log = (store.manifest() or Manifest(settings=StoredSettings())).amended(settings), None
         if paths:
-            # A log is held to the scale only if that is given. Otherwise the scale widens to hold the log.
+            # The log's ratings are checked against the scale only if the user gave one. Otherwise the scale widens to
+            # fit them.
             named = EventRules.model_fields.keys() - ({"rating_scale"} - settings.model_fields_set)
             log = read_and_describe(paths, log_options, EventRules(**manifest.settings.model_dump(include=named)))
             low, high = manifest.settings.rating_scale

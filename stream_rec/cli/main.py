@@ -16,7 +16,7 @@ COMMANDS: dict[str, list[str]] = {
     "Measure and train": ["evaluate", "fit", "tune"],
     "Keep": ["status", "dead_letters", "backup", "restore", "export"],
 }
-"""By help panel. Each is the function of that name in the module of that name."""
+"""Commands by help panel. Each is the function of that name, in the module of that name."""
 
 app = typer.Typer(
     help="A real-time recommender: events from Kafka, SVD++ in Redis, lists over HTTP.",

@@ -15,7 +15,7 @@ Epochs = Annotated[int, typer.Option(min=1, max=1_000, help="Passes of the batch
 
 
 def check_output(path: Path, logs: Sequence[Path]) -> None:
-    """Refuse now what would otherwise fail, or destroy a log, after a long run."""
+    """Check the output path first, so that a long run does not end by failing or by overwriting a log."""
     if path.exists() and any(log.exists() and path.samefile(log) for log in logs):
         raise StreamRecError(f"{path} is the log that is being read. Name another file to write")
     if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
@@ -23,7 +23,7 @@ def check_output(path: Path, logs: Sequence[Path]) -> None:
 
 
 def check_report(path: Path, logs: Sequence[Path]) -> None:
-    # In `--report a.csv b.csv` the flag was taken for a switch, and a.csv is a log.
+    # A user who types `--report a.csv b.csv` thinks that the flag takes no value. Do not overwrite their log.
     if path.suffix.lower() not in (".html", ".htm"):
         raise StreamRecError(f"--report writes a page, so its file must end in .html, and {path} does not")
     check_output(path, logs)

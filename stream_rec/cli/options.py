@@ -1,4 +1,4 @@
-"""Flags that are made from settings, so that a setting is named and described once."""
+"""Flags generated from the settings, so that a setting is named and described once."""
 
 import inspect
 import tomllib

@@ -1,4 +1,4 @@
-"""All that differs between a deployment on Kafka and a local stack. Other code asks this, and not `data_dir`."""
+"""All that differs between a deployment on Kafka and a local stack. Other code tests this, not `data_dir`."""
 
 from pathlib import Path
 from typing import NamedTuple, Self

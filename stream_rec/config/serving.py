@@ -39,7 +39,7 @@ class ServingSettings(BaseModel):
 
     @property
     def test_id(self) -> str:
-        """Other variants, or another name, make another test. Other shares do not."""
+        """Changing the variants or the name starts a new test. Changing only the shares does not."""
         arms = {name: arm.model_dump(exclude={"share"}, exclude_defaults=True) for name, arm in self.variants.items()}
         digest = blake2b(json.dumps(arms, sort_keys=True).encode(), digest_size=4).hexdigest()
         return "-".join(filter(None, (self.test_name, digest if arms else "none")))

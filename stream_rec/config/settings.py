@@ -71,7 +71,7 @@ class Settings(BaseSettings, StoredSettings, ServingSettings, ConsumerSettings, 
     model_config = SettingsConfigDict(env_prefix="STREAM_REC_", extra="forbid", frozen=True, env_ignore_empty=True)
 
     def part(self, kind: type[Part]) -> Part:
-        """The settings of one base class alone, still knowing which of them the user gave."""
+        """Only the settings of one base class. The result still records which of them the user gave."""
         return kind(**{name: getattr(self, name) for name in self.model_fields_set & kind.model_fields.keys()})
 
 

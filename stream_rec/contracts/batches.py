@@ -9,7 +9,7 @@ from stream_rec.errors import Rejected
 
 
 class BadEntry(Rejected):
-    """`place` is the entry's path in the request."""
+    """One rejected entry of a request. `location` is its path in the request."""
 
     def __init__(self, cause: object, *place: str | int) -> None:
         super().__init__(str(cause))

@@ -1,4 +1,4 @@
-"""A cursor is the items that earlier pages showed, so paging needs no state and repeats nothing as scores move.
+"""A cursor lists the items that earlier pages showed, so paging needs no state and repeats nothing as scores move.
 
 It is not signed: a forged one can only leave items out, as `exclude` does.
 """

@@ -1,6 +1,6 @@
 """Giving events times that keep their order.
 
-Whose a visitor's event is depends on whether it came before or after a sign-in. The two are keyed by different ids and
+Who owns a visitor's event depends on whether it came before or after a sign-in. The two are keyed by different ids and
 so travel on different partitions, where only their times can tell.
 """
 
@@ -15,12 +15,12 @@ TIE_SECONDS = 1e-3
 
 
 def after_ties(time: float, earlier: Iterable[float]) -> float:
-    """The time, moved just past any that it ties with among `earlier`: those of sign-ins known to precede it."""
+    """`time`, moved just past any of `earlier` that it ties with. Those are sign-ins known to come before it."""
     return max((other + STEP_SECONDS for other in earlier if time <= other < time + TIE_SECONDS), default=time)
 
 
 def stamp_in_order(events: Sequence[Event], now: float) -> None:
-    """Give the events that lack a time one just before `now`, and part equal times where a sign-in lies between."""
+    """Give undated events times just before `now`, and separate equal times that have a sign-in between them."""
     sign_ins: dict[str, float] = {}
     for place, event in enumerate(events, 1):
         if (given := event.get("timestamp")) is None:

@@ -51,12 +51,12 @@ def trains(type_name: str) -> bool:
 
 
 def is_long(dwell_seconds: Any) -> Any:
-    """For a number or an array."""
+    """Whether a view counts as a long one. Takes a number or an array."""
     return dwell_seconds > LONG_VIEW_SECONDS
 
 
 def is_too_far_ahead(time: Any, arrival: float) -> Any:
-    """For a number or an array. The arrival then replaces the time."""
+    """Whether the arrival should replace an event's own time. Takes a number or an array."""
     return time > arrival + limits.FUTURE_SECONDS
 
 
@@ -66,7 +66,7 @@ def _spelling(name: str) -> str:
 
 
 def _by_spelling(given: dict[str, float]) -> dict[str, float]:
-    """What is given for views holds for long ones too, unless those are named."""
+    """Key the values by spelling. A value for views applies to long views too, unless those have their own."""
     values = {_spelling(name): value for name, value in given.items()}
     return {"longview": values["view"]} | values if "view" in values else values
 
@@ -128,7 +128,7 @@ class EventRules(BaseModel):
         return found
 
     def when_long(self, event_type: EventType) -> EventType:
-        """What an event of this type counts as if the user dwelt long. It keeps its name."""
+        """What an event of this type counts as after a long dwell time. It keeps its name."""
         return self._types["long_view"]._replace(name="view") if event_type.name == "view" else event_type
 
     def interpret(self, event: Interaction, arrival: float) -> Signal:

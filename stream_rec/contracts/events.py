@@ -57,7 +57,7 @@ Id = Annotated[
 
 
 def _time(*choices: CoreSchema) -> GetPydanticSchema:
-    """The last choice gives None for an ambiguous date, since a union would hide any message of its own."""
+    """The last choice returns None for an ambiguous date, which a second step reports: a union hides its errors."""
     known = _union("a time, such as ISO 8601 or epoch seconds or milliseconds", *choices)
     unambiguous = core_schema.custom_error_schema(
         core_schema.is_instance_schema((float, datetime)),
@@ -85,7 +85,8 @@ _TIME_IN_JSON = WithJsonSchema({"anyOf": [{"type": "number", "minimum": 0}, {"ty
 Time = Annotated[
     float | datetime,
     _time(
-        # The usual forms never leave pydantic's compiled code. The gaps hold 20210129 and 20210129190100.
+        # The usual forms are parsed in pydantic's compiled code. The gaps between the ranges leave dates such as
+        # 20210129 and 20210129190100 to the last choice.
         core_schema.float_schema(strict=True, ge=2.1e7, lt=1.9e13),
         _text(r"^[0-9]{4}-", core_schema.datetime_schema()),
         _text(r"^[0-9]{9,13}(\.[0-9]+)?$", core_schema.float_schema()),
@@ -127,7 +128,7 @@ class TopicEvent(Event):
     """An event as consumers read it, with what our own commands add so that it is learned once."""
 
     replay: NotRequired[tuple[Name, Annotated[int, Field(ge=0, lt=2**62)]]]
-    """Its log's digest, and its place in that log."""
+    """The digest of the replayed log, and the event's index in that log."""
     undated: NotRequired[bool]
     """Its row had no time, so `timestamp` only keeps the log's order. It counts as older than any erasure."""
     dead_letter: NotRequired[Name]

@@ -6,7 +6,7 @@ BATCH_LENGTH = 10_000
 ID_CHARACTERS = 256
 TITLE_CHARACTERS = 1_000
 TAGS = 64
-"""Categories of an item, or attributes of a user."""
+"""The most categories of an item, or attributes of a user."""
 LIST_LENGTH = 1_000
 WEIGHT = 100.0
 RATING = 1e6
@@ -20,9 +20,9 @@ BODY_SECONDS = 30.0
 HEAD_BYTES = 64 * 1024
 """A request's address and headers together."""
 HEAD_SECONDS = 10.0
-"""How long a connection may take to send them, from its opening or its last answer."""
+"""How long a connection may take to send a request's head, from its opening or its last answer."""
 CONNECTIONS = 4_096
 PAGED_ITEMS = 1_000
 """How many items a cursor remembers, and so how far a list can be paged."""
 LINE_CHARACTERS = 16 * 1024 * 1024
-"""Of one line of a log or catalogue."""
+"""The longest line of a log or catalogue."""

@@ -1,4 +1,4 @@
-"""A list's id names its test and variant and is signed, so consumers can tally it though serving stores nothing."""
+"""List ids. Each names its test and variant and is signed, so consumers can count it though serving stores nothing."""
 
 import hmac
 import os

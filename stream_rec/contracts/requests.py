@@ -1,4 +1,4 @@
-"""What can be asked. This module imports no numerical library."""
+"""The requests of the query service. This module imports no numerical library."""
 
 from typing import Annotated
 

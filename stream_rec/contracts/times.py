@@ -60,7 +60,7 @@ def read_time(value: object, milliseconds_from: float = MILLISECONDS_FROM) -> fl
 
 
 def unmistakable(seconds: float) -> float | datetime:
-    """The form of a time that reads the same after it is written as JSON, as it is on its way to the topic."""
+    """A form of the time that is not mistaken for milliseconds once it is written to the topic as JSON."""
     if 0 <= seconds < MILLISECONDS_FROM:
         return seconds
     return _EPOCH + timedelta(seconds=min(max(seconds, -LATEST_SECONDS / 10), LATEST_SECONDS))

@@ -13,7 +13,7 @@ from stream_rec.model.batch import Outcome
 from stream_rec.model.model import Model
 
 KOREN_RATES = ((0.005, 0.005), (0.02, 0.02), (0.05, 0.02), (0.05, 0.05), (0.1, 0.02))
-"""For the biases and for the factors."""
+"""Learning rates to try, as pairs: for the biases, and for the factors."""
 
 
 def baselines(protocol: Protocol, settings: ModelSettings) -> Iterator[tuple[str, MethodOutput]]:

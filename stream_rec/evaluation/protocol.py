@@ -1,4 +1,4 @@
-"""The questions that every method is asked about a log, and how its answers are scored."""
+"""The evaluation protocol: which events of a log every method is tested on, and how its output is scored."""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -20,12 +20,12 @@ Scale = tuple[float, float]
 
 
 class MethodOutput(NamedTuple):
-    """What one method said about each event before it learned it. None where the method cannot say."""
+    """One method's output for each event, made before it learned that event. None where it has no such output."""
 
     predicted: np.ndarray | None = None
     """A rating for each event of the log."""
     ranks: np.ndarray | None = None
-    """For each of `Protocol.ranked`, the item's place from 1, or `MISS`."""
+    """For each of `Protocol.ranked`, the item's rank from 1, or `MISS`."""
     shown: np.ndarray | None = None
     """The top tens at `Protocol.listed`, end to end."""
 
@@ -56,7 +56,7 @@ class Protocol:
         self.ranked = scored[:: max(1, len(scored) // RANKED_EVENTS)]
         """Positions of the events whose item is ranked."""
         self.listed = evenly_spaced(self.ranked, COVERAGE_LISTS)
-        """Those at which a top ten is also drawn up. Coverage grows with their number, so that is fixed."""
+        """The ranked events at which a top ten is also made. Coverage grows with their number, so that is fixed."""
 
     def __len__(self) -> int:
         return len(self.events.users)
@@ -113,7 +113,7 @@ def evenly_spaced(values: np.ndarray, most: int) -> np.ndarray:
 
 
 def pair_codes(events: EventBatch) -> np.ndarray:
-    """A number for each event that tells its user and item from any other pair."""
+    """One number for each event, which identifies its pair of user and item."""
     return events.users.astype(np.int64) << 32 | events.items
 
 
@@ -129,7 +129,7 @@ def rating_errors(predicted: np.ndarray, ratings: np.ndarray) -> tuple[float, fl
 
 @kernel
 def _rank(scores: np.ndarray, item: int, known_from: np.ndarray, position: int, met: np.ndarray) -> int:
-    """Every rival that does not score below the item goes ahead of it, so ties and NaN count against it."""
+    """Every other item that does not score below this one ranks ahead of it, so ties and NaN count against it."""
     if known_from[item] >= position:
         return MISS
     own = scores[item]

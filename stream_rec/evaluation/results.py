@@ -41,7 +41,7 @@ class Chart(NamedTuple):
 class Results(NamedTuple):
     title: str
     rows: Mapping[str, Row]
-    """Figures by method. None does not apply."""
+    """Figures by method. A figure that does not apply is None."""
     notes: Sequence[str]
     charts: Iterable[Chart]
     """Read once, and only for a page."""

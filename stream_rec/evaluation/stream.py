@@ -18,7 +18,7 @@ RATINGS_ONLY = {"ranking_factors": 0, "transitions": False}
 
 
 def learner_answers(protocol: Protocol, settings: ModelSettings, lists: bool = True) -> MethodOutput:
-    """Without `lists`, no top tens are drawn up, which leaves out coverage."""
+    """Without `lists`, no top tens are made, which leaves out coverage."""
     model = Model(settings, protocol.rating_scale)
     ranked = np.zeros(len(protocol), bool)
     ranked[protocol.ranked] = True
@@ -36,7 +36,7 @@ def learner_answers(protocol: Protocol, settings: ModelSettings, lists: bool = T
 
 
 def top_ten_query(snapshot: Snapshot, user: int, met: np.ndarray) -> ListQuery:
-    """For the ten best items that the user has not met, whether or not their events still hide those."""
+    """A query for the ten best items that the user has not met, even if their events no longer hide them."""
     model = snapshot.model
     known = model.user(user) if user < len(model.users) else scoring.new_user(model)
     return ListQuery(snapshot, known, TOP, excluded=met, include_seen=True)

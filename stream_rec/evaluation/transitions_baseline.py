@@ -13,7 +13,7 @@ from stream_rec.model.simd.compiling import kernel
 _STEPS = 10
 """How far to look back through this user's events, and ahead through others'."""
 _FADE = 0.85
-"""What each step counts for, beside the one before."""
+"""The weight of each step, relative to the step before."""
 _LAST_VISITS = 500
 """How many of an item's last events are followed up."""
 
@@ -36,7 +36,7 @@ class _Visits(NamedTuple):
 
 
 def transitions(protocol: Protocol) -> Iterator[np.ndarray]:
-    """Every item's score before each ranked event. Popularity parts the ties."""
+    """Every item's score before each ranked event. Popularity breaks ties."""
     events = protocol.events
     by_user = np.argsort(events.users, kind="stable")
     paths = _Paths(by_user, events.users[by_user], events.items[by_user], events.weights[by_user] > 0)

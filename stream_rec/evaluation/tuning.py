@@ -49,7 +49,7 @@ class Tuned(NamedTuple):
 
 
 def tune(protocol: Protocol, start: ModelSettings, trials: int, seconds: float, advance: Progress) -> Tuned:
-    """`advance` hears of each run through the log: at most `trials`, and then one for each of `FACTOR_COUNTS`."""
+    """`advance` is called after each pass over the log: at most `trials`, and one for each of `FACTOR_COUNTS`."""
     cut = int(len(protocol) * EARLIER_SHARE)
     earlier = Protocol(select(protocol.events, slice(max(cut, 1))), protocol.rating_scale)
     goals = []

@@ -22,9 +22,9 @@ _EXACTLY_ONCE: Config = {
     "auto.offset.reset": "error",  # An offset out of range would otherwise skip events in silence.
     "enable.partition.eof": True,
     "isolation.level": "read_committed",
-    "fetch.error.backoff.ms": 1_000,  # The silence by which a consumer knows to check for a recreated topic.
+    "fetch.error.backoff.ms": 1_000,  # This pause tells `TopicWatch` to check for a recreated topic.
 }
-"""Not for the user to change."""
+"""`kafka_options` cannot override these, since exactly-once learning depends on them."""
 
 library_log = logging.getLogger("librdkafka")
 # It repeats itself many times a second while a broker is away. We report such faults once, in our own words.

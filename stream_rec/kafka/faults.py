@@ -41,7 +41,7 @@ class Faults:
         self._noted: KafkaError | None = None
 
     def note(self, error: KafkaError) -> None:
-        """Take an error that the client reports apart from any request, as to its `error_cb`."""
+        """Record an error that the client reports outside any request, such as through `error_cb`."""
         if error.code() in _HIDDEN_CAUSES:
             self._noted = error
 

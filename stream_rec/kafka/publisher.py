@@ -99,5 +99,5 @@ class Publisher:
                 self._faults.note(fatal.args[0])
                 if fatal.args[0].code() == KafkaError.CLUSTER_AUTHORIZATION_FAILED:
                     self._closing.wait(_DENIED_SECONDS)  # The next producer would be denied at once too.
-                # An idempotent producer that has lost its place, as when a topic is recreated, cannot go on.
+                # An idempotent producer whose sequence is broken, as when a topic is recreated, cannot go on.
                 self._producer = connect(Producer, self._config)

@@ -78,7 +78,7 @@ class Topics:
         return self._retrying(topic, lambda: self._partitions(topic))
 
     def ensure(self, topic: str, right: str) -> list[Partition]:
-        """The same, but create a missing topic with the broker's defaults, and check a right such as "Write"."""
+        """Like `partitions`, but create a missing topic with default settings, and check a right such as "Write"."""
         with self._asking(right, topic):
             error = self._admin.list_topics(topic, self._timeout).topics[topic].error
         if error and error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
@@ -125,7 +125,7 @@ class Topics:
         return self._offsets([partition], OffsetSpec.earliest())[partition], self.ends([partition])[partition]
 
     def ends(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
-        """The last stable offsets, which stored offsets reach. An open transaction holds one back."""
+        """The last stable offsets, which is as far as consumers can read. An open transaction holds one back."""
         return self._offsets(list(partitions), OffsetSpec.latest())
 
     def high_watermarks(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
@@ -220,7 +220,7 @@ class Topics:
 
 
 def blame_open_transaction(topics: Topics, awaited: Mapping[Partition, int]) -> None:
-    """Raise if that is why consumers cannot reach these offsets."""
+    """Raise if an open transaction is why consumers cannot reach these offsets."""
     try:
         ends = topics.ends(awaited)
     except BrokerUnavailable:

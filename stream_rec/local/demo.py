@@ -22,7 +22,7 @@ from stream_rec.writing.writer import Writer
 log = logging.getLogger(__name__)
 
 Feed = Callable[[Settings, threading.Event], object]
-"""Sends events until it has no more, or the event is set."""
+"""Sends events until it has no more, or until the `threading.Event` is set."""
 
 GENERATED_NOTE = "Demo: this shop and its shoppers are generated. Each shopper's id names the taste planted in them."
 _TICK_SECONDS = 0.1

@@ -21,8 +21,8 @@ _LOCK_SECONDS = 5
 
 @contextmanager
 def learning(settings: Settings) -> Iterator[tuple[Settings, CollectorRegistry]]:
-    """All but the service. Yields what `server.run` takes, so that one /metrics shows the consumer too."""
-    # Refused now, rather than after the slow part.
+    """Run all but the service. Yields the arguments of `server.run`, so that its /metrics shows the consumer too."""
+    # Check the API keys and the port now, before the slow start.
     Access(settings)
     server.listen(settings).close()
     with servers(settings, _LOCK_SECONDS) as local, closing(Store(local)) as store:

@@ -61,7 +61,7 @@ def servers(settings: Settings, wait_seconds: float) -> Iterator[Settings]:
         running.callback((folder / STACK_FILE).unlink, missing_ok=True)
         settings = join_local_stack(settings)
         with closing(Store(settings)) as store, store.client() as client:
-            client.delete(store.keys.offsets)  # They belonged to the last life of the broker.
+            client.delete(store.keys.offsets)  # The new broker's offsets start again from 0.
         yield settings
 
 

@@ -51,6 +51,6 @@ class BadRows:
 
 
 def _is_report(path: Path) -> bool:
-    """Guards the log in `--skip-bad-rows a.csv b.csv`, where the flag was taken for a switch."""
+    """Whether this is a file of bad rows. In `--skip-bad-rows a.csv b.csv`, the user may have meant a.csv as a log."""
     with path.open("rb") as file:
         return file.read(8) == b'{"file":'

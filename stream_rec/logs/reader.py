@@ -165,7 +165,7 @@ def read_log(
 ) -> Log:
     """Read and check every row. The path `-` is standard input.
 
-    Ratings are held to the scale of `rules` only if that was given. `on_rows` hears how many more rows were read.
+    Ratings are checked against the scale only if `rules` was given one. `on_rows` is told how many more rows were read.
     """
     options, rules = options or LogOptions(), rules or EventRules()
     if len({path.resolve() for path in paths}) < len(paths):

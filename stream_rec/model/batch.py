@@ -37,13 +37,13 @@ class EventDetails(NamedTuple):
 
 
 def from_stored(users: Indices, events: Records) -> tuple[EventBatch, EventDetails]:
-    """Records of `STORED_EVENT`, and whose each is, as the learner takes them."""
+    """Convert records of `STORED_EVENT`, with the user of each, to what the learner takes."""
     batch = EventBatch(users, *(events[name] for name in ("item", "rating", "weight", "time", "hide_seconds")))
     return batch, EventDetails(events["count"].copy(), events["lead"].copy())
 
 
 class Outcome(NamedTuple):
-    """What the model said of each event before it learned that event."""
+    """The model's predictions for each event, made before it learned that event."""
 
     predicted: Floats
     """Clipped to the scale; NaN for an event without a rating."""

@@ -38,7 +38,7 @@ def inherit(vector: Floats, tag_vectors: Floats, tags: Indices) -> None:
 
 @inline
 def is_milestone(count: int) -> bool:
-    """Members report to their tags at 2, 4, 8... events, so that a busy member has little more say than another."""
+    """Members update their tags only at 2, 4, 8... events, so that a busy member hardly outweighs a quiet one."""
     return count > 1 and count & (count - 1) == 0
 
 

@@ -10,7 +10,7 @@ _ITEM, _TAG = "i", "t"
 class ItemNames:
     """The name of each row of the item matrix: an item, or a tag (a category or a user attribute).
 
-    Rows are numbered in the order of their admission, and a number is never used again.
+    Rows are numbered in the order in which they are added, and a number is never used again.
     """
 
     def __init__(self) -> None:

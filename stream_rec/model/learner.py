@@ -26,12 +26,12 @@ from stream_rec.model.state.rows import CATALOGUED, NONE
 LATE_SECONDS = 600.0
 """An event this far behind its user's latest leaves their recent interests alone."""
 _RERATING_ALLOWANCE = 4
-"""Lets a first change of mind count in full."""
+"""Multiplies a re-rating's update weight, so that a user's first change of mind counts in full."""
 _ITEM_EVENTS_MASK = 0xFFFF
 
 
 class Run(NamedTuple):
-    """Events to learn, and where the answers go."""
+    """Events to learn, and the arrays that receive their predictions and ranks."""
 
     batch: EventBatch
     details: EventDetails

@@ -69,7 +69,10 @@ class Model:
         return run.outcome
 
     def folded(self, user: User, batch: EventBatch) -> User:
-        """The user after these events, whoever they name. The model stays as it is, and unknown items are skipped."""
+        """A copy of the user after these events, whose user column is ignored.
+
+        The model is unchanged, and unknown items are skipped.
+        """
         batch = canonical(batch)
         known = (batch.items >= 0) & (batch.items < len(self.items))
         batch = EventBatch._make(column[known] for column in batch._replace(users=np.zeros_like(batch.users)))

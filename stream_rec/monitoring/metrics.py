@@ -53,7 +53,7 @@ class StoredFigures(Collector):
 
 
 class EventToCommit(Collector):
-    """A histogram that takes a batch at a time: one `observe` an event would cost as much as learning it."""
+    """A histogram that takes a batch at a time: one `observe` for each event would cost as much as learning it."""
 
     def __init__(self) -> None:
         self._state = ([0] * (len(_SECONDS) + 1), 0.0)

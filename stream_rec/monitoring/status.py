@@ -35,7 +35,7 @@ class StatusReader:
         lag = self._lag()
         figures = read_figures(self._store)._asdict()
         tests: list[AbTest] = figures.pop("tests")
-        # A process that is told of no test shows the one that served last.
+        # A process with no variants in its settings shows the test that served last.
         shown = tests[0].id if tests and not self._settings.variants else self._settings.test_id
         current = next((test for test in tests if test.id == shown), AbTest(shown, None, {}))
         return figures | {

@@ -23,7 +23,7 @@ class ListQuery:
     n: int
     now: float = field(default_factory=time.time)
     anchor: int | None = None
-    """The item on whose page the list stands."""
+    """For similar items: the item that they are compared with."""
     find_neighbours: FindNeighbours | None = None
 
     candidates: Indices | None = None

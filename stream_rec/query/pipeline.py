@@ -25,7 +25,7 @@ def make_page(strategy: Strategy) -> Page:
 
 
 def choose_items(strategy: Strategy) -> Shortlist:
-    """The same as row numbers and scores."""
+    """Like `make_page`, but as row numbers and scores."""
     query = strategy.query
     candidates = gather_candidates(query)
     item_filter = build_filter(query)
@@ -59,6 +59,6 @@ def _filter_and_score(strategy: Strategy, candidates: Indices | None, item_filte
 
 
 def _filled(ranked: Ranked, others: Ranked, n: int) -> Ranked:
-    """The others follow with a score of 0."""
+    """Fill the list up to `n` from `others`, whose items get a score of 0."""
     added = others.items[np.isin(others.items, ranked.items, invert=True)][: n - len(ranked.items)]
     return Ranked(np.concatenate([ranked.items, added]), np.pad(ranked.scores, (0, len(added))))

@@ -14,7 +14,7 @@ from stream_rec.query.strategies.similar import Similar
 
 
 def warm_up() -> None:
-    """Ask every kind of question of a small model."""
+    """Run every kind of query on a small model."""
     model = Model(ModelSettings(), (0, 1))
     for item in range(4):
         model.catalog.describe_item(item, ())

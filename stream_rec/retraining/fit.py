@@ -72,7 +72,7 @@ class Retraining:
         return fit_model(model_settings, settings.rating_scale, batch, epochs, details)
 
     def install(self, fitted: Fitted) -> Retrained:
-        """Consumers wait meanwhile."""
+        """Replace the live model with the fitted one. Consumers wait meanwhile."""
         store, lease, model = self._store, CommitLease(self._store), fitted.model
         with staged(store) as staging, lease.watching() as transaction:
             if _identity(store.manifest()) != _identity(self._replaced):

@@ -84,7 +84,7 @@ class Connection(HttpToolsProtocol):
         """How long the client may take over its next step. None while it is waiting for us."""
         in_request = self.cycle is not None and not self.cycle.response_complete
         if self.transport.get_write_buffer_size() or (in_request and self.cycle.more_body):
-            return limits.BODY_SECONDS + limits.HEAD_SECONDS  # Longer than the gate's, which answers a slow body.
+            return limits.BODY_SECONDS + limits.HEAD_SECONDS  # Longer than the middleware's, which sends a 408.
         return None if in_request else limits.HEAD_SECONDS
 
     def _check_progress(self) -> None:
@@ -95,7 +95,7 @@ class Connection(HttpToolsProtocol):
             self._timer = self.loop.call_later(_CHECK_SECONDS, self._check_progress)
 
     def _make_room(self) -> None:
-        """Over the limit, drop those that have kept us waiting longest."""
+        """Over the limit, drop the connections that have kept us waiting longest."""
         while len(self.connections) > self._limit:
             slowest = next((other for other in self._last_progress if other._patience() is not None), None)
             if slowest is None:

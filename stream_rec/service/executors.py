@@ -18,7 +18,7 @@ _LARGEST_BATCH = 64
 class Executor:
     """Threads for one kind of work, which therefore cannot starve another kind.
 
-    A call that was queued when another found a server away is not tried, so that a queue of any length fails after
+    A call that was queued when another found a server down is not tried, so that a queue of any length fails after
     one time-out.
     """
 

@@ -52,7 +52,7 @@ async def recommend(request: Request, backend: Shared, _query: Annotated[UserLis
 
 
 async def answer_list_request(backend: Backend, scope: Scope) -> Response:
-    """The gate calls this directly, since FastAPI's routing and parsing cost as much as the list does."""
+    """The middleware calls this directly, since FastAPI's routing and parsing cost as much as the list does."""
     given = parse_qs(scope["query_string"].decode("latin-1"), keep_blank_values=True)
     check_parameters(given)
     fields = {name: values if name in _REPEATABLE else values[-1] for name, values in given.items()}

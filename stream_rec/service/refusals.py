@@ -11,7 +11,7 @@ _MOST_FAULTS = 10
 
 
 def refusal(error: HTTPException | RequestValidationError | StreamRecError) -> Response:
-    """Any other `StreamRecError` than a bad entry is about Redis or Kafka."""
+    """A `StreamRecError` other than `BadEntry` is about Redis or Kafka, and so is a 503."""
     if isinstance(error, HTTPException):
         return JSONResponse({"detail": error.detail}, error.status_code, error.headers)
     if isinstance(error, RequestValidationError):

@@ -36,7 +36,7 @@ def run(settings: Settings, registry: CollectorRegistry | None = None) -> None:
             create_app(settings, registry, stop, freeze_loaded_objects),
             ws="none",
             log_config=None,
-            access_log=False,  # Addresses hold users' ids.
+            access_log=False,  # URLs hold users' ids.
             proxy_headers=False,
             server_header=False,
             timeout_graceful_shutdown=_SHUTDOWN_SECONDS,

@@ -78,7 +78,7 @@ def _parse(address: SecretStr, setting: str, form: str) -> dict[str, Any]:
     try:
         return dict(parse_url(url if "://" in url else f"redis://{url}"))  # type: ignore[no-untyped-call]
     except ValueError:
-        # The library's message can quote a group of the password.
+        # The library's message can quote a part of the password.
         raise StreamRecError(
             f"Bad setting: {setting}: write {form}, with any special character in the password percent-encoded"
         ) from None

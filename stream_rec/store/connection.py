@@ -18,7 +18,7 @@ from stream_rec.store.keys import RedisKeys
 from stream_rec.store.manifest import Manifest
 
 RedisClient = Any
-"""A redis-py client or pipeline. Its own annotations cover every protocol and decoding at once, so say little."""
+"""A redis-py client or pipeline. Its own type annotations are too broad to be useful."""
 
 CHUNK = 5_000
 """Rows in one command of a long read or write, so that Redis stays free for others."""

@@ -1,4 +1,4 @@
-"""What a stored model says of itself: its format and the settings that all its processes share."""
+"""A stored model's manifest: its format, and the settings that all its processes share."""
 
 import json
 import secrets
@@ -21,9 +21,9 @@ class Manifest(BaseModel):
     format: int = FORMAT
     settings: StoredSettings
     secret: bytes = Field(default_factory=lambda: secrets.token_bytes(16), repr=False)
-    """Keys the hash of user ids."""
+    """The secret key with which user ids are hashed."""
     topic_key: bytes = Field(b"", repr=False)
-    """Follows from the topic's identity, so a model that is rebuilt from the topic has the same one."""
+    """Signs list ids. It is derived from the topic's identity, so a model rebuilt from the topic has the same one."""
 
     @property
     def list_keys(self) -> tuple[bytes, ...]:

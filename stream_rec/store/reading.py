@@ -24,7 +24,7 @@ def read_together(store: Store, queue: Callable[[RedisClient], object]) -> list[
             queue(transaction := client.pipeline())
             return list(transaction.execute())
     except RedisFull:
-        pass  # It may refuse even reads inside MULTI. It refuses most commits too, so a plain pipeline will do.
+        pass  # A full Redis may refuse even reads inside MULTI. It refuses most commits too, so a pipeline will do.
     while True:
         with store.client() as client:
             queue(reads := client.pipeline(transaction=False).get(store.keys.head))

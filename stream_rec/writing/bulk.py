@@ -27,7 +27,7 @@ CONSUMER_PATIENCE_SECONDS = 120.0
 _QUEUED_MESSAGES = 100_000
 _RECORD_OVERHEAD_BYTES = 12
 _NO_GAPS = {"enable.idempotence": True, "enable.gapless.guarantee": True, "message.timeout.ms": 0}
-"""Not for the user to change. A message that fails or times out while later ones arrive would be skipped for good."""
+"""Users cannot override these. A message that fails or times out while later ones arrive would be skipped for good."""
 
 log = logging.getLogger(__name__)
 

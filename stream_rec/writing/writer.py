@@ -49,7 +49,7 @@ class Writer:
         try:
             self._store.wait_for(ends, WAIT_SECONDS)
         except Unavailable:
-            if time.monotonic() - started >= WAIT_SECONDS:  # Sooner, the fault is Redis's.
+            if time.monotonic() - started >= WAIT_SECONDS:  # An earlier failure came from Redis itself.
                 with closing(Topics(self._store.settings, _DIAGNOSIS_SECONDS)) as topics:
                     blame_open_transaction(topics, ends)
             raise

@@ -91,7 +91,7 @@ def test_a_low_rating_takes_back_the_click_before_it():
 
 def test_interests_fade():
     model = trained(clusters(), events(NEW, np.arange(10)))
-    # Other users: the same ones, back with the same tastes, would rightly teach the blend that interests last.
+    # Other users: the same ones, back with the same tastes, would rightly show the blend that interests last.
     later = clusters(seed=1)
     model.learn(later._replace(users=later.users + 2 * NEW, times=later.times + 700 * DAY))
     model.learn(events(NEW + 1, np.arange(10), times=START + 700 * DAY))

@@ -7,14 +7,14 @@ import polars as pl
 from stream_rec.contracts import limits
 
 Check = tuple[pl.Expr, pl.Expr]
-"""Where a row is bad, and the cause."""
+"""An expression that is true for a bad row, and one that gives the cause."""
 
 NO_VALUE = ["NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "\\N"]
 """How programs write a missing number or time. As ids, these are text like any other."""
 
 
 def about(role: str, complaint: str) -> pl.Expr:
-    """A cause that quotes the role's value, with no character that a terminal would obey."""
+    """A cause that quotes the role's value, without control characters."""
     value = pl.col(role).str.head(40).str.replace_all(r"\p{Cc}", "?")
     return pl.concat_str(pl.lit(f"{role} '"), value, pl.lit(f"' {complaint}"))
 

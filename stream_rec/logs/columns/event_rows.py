@@ -106,7 +106,7 @@ def _time_checks(open_ended: bool) -> list[Check]:
         (time < 0, about("timestamp", "is before 1970")),
     ]
     if open_ended:
-        # The start of a time is often a time too, but one that is unlike all the others.
+        # A truncated time often still parses, but it looks unlike all the others.
         length = text.str.len_bytes()
         others, other_times = length.head(pl.len() - 1), time.head(pl.len() - 1)
         lost_digits = (other_times.min() > 1e8) & (time < other_times.min() / 5)

@@ -16,7 +16,7 @@ def _spelling(name: str) -> str:
 @dataclass(frozen=True)
 class Roles:
     usual_names: Mapping[str, Sequence[str]]
-    """By role, the likeliest first."""
+    """The usual column names for each role, likeliest first."""
     required: Sequence[str]
     without_header: Sequence[str]
     given: Mapping[str, str]
@@ -46,7 +46,10 @@ class Roles:
         return self._checked(chosen, f"{file} has the columns {listed(names)}")
 
     def by_position(self, width: int, file: str) -> dict[str, int]:
-        """The same with no header. Roles that were not given keep their usual place, unless the layout is another."""
+        """Like `by_name`, with no header.
+
+        A role not given keeps its usual column, unless the given ones rule that out.
+        """
         places = [str(place + 1) for place in range(width)]
         chosen = {role: _find(column, places, file) for role, column in self.given.items() if column}
         spelled_out = chosen.keys() > set(self.required)

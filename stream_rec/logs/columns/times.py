@@ -1,4 +1,4 @@
-"""A column of times as epoch seconds. Numbers and ISO are read all at once, and the rest by `stream_rec.times`."""
+"""Times as epoch seconds. Numbers and ISO times are read a column at a time, the rest by `contracts.times`."""
 
 from collections.abc import Callable
 from functools import partial
@@ -67,7 +67,7 @@ def _number_parsers(texts: pl.Series, milliseconds_from: float) -> list[Parser]:
     if _spreadsheet_days(sample).count() > 0.9 * len(sample):
         return [_spreadsheet_days]
     epoch = partial(_epoch, milliseconds_from=milliseconds_from)
-    if dates < 0.9 * int(sample.str.contains(_AS_LONG_AS_A_DATE).sum()):  # A clock that began at 0 passes 20210129.
+    if dates < 0.9 * int(sample.str.contains(_AS_LONG_AS_A_DATE).sum()):  # A counter from 0 also reaches 20210129.
         return [epoch]
     return [lambda texts: epoch(texts).set(texts.str.contains(DIGITS_OF_A_DATE).fill_null(False), None)]
 

@@ -1,6 +1,6 @@
 """CSV and its relatives. Polars splits plain lines in bulk, and the `csv` module takes those whose quotes matter.
 
-Neither is asked to read the file alone, since a bad row must not stop the rest, and must be known by its line.
+Neither reads the file by itself, since a bad row must not stop the rest, and must be reported with its line.
 """
 
 import csv

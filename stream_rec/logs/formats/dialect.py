@@ -35,7 +35,7 @@ def sniff(lines: Sequence[str], roles: Roles) -> Dialect:
     rows = tables[separator]
     width = _usual_width(rows)[0]
     for index in range(min(len(lines), _TITLE_LINES)):
-        # Words of a title can look like a header, so spaces count only where they also part the rows.
+        # Words of a title can look like a header, so spaces count only where they also separate the rows' fields.
         for candidate in dict.fromkeys([separator, *SEPARATORS.keys() - {" "}]):
             cells = tables[candidate][index]
             if _names_columns(cells, roles) and _fits(cells, tables[candidate][index + 1 :]):

@@ -24,7 +24,7 @@ _UNREAD_FORMATS = {
 
 
 def read_table(path: Path, options: LogOptions, roles: Roles) -> Iterator[Block]:
-    """Blocks of rows in file order. The content tells the format; the file's name plays no part."""
+    """Blocks of rows in file order. The content tells the format; the file's name is ignored."""
     name, roles = name_of(path), roles.with_given(options.columns)
     with open_bytes(path) as stream:
         start = stream.peek(8)

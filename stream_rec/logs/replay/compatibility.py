@@ -1,4 +1,4 @@
-"""Whether a log's ratings and event types suit the live model, and how to send what it would read otherwise."""
+"""Whether a log's ratings and event types suit the live model, and how to send events that it would misread."""
 
 import polars as pl
 
@@ -8,7 +8,7 @@ from stream_rec.logs.reader import Log
 
 
 def reading_rules(given: EventRules, live: EventRules) -> EventRules:
-    """The rules to read a log by: the model's weights, under those that the user gave."""
+    """The rules to read a log by: the model's weights, overridden by those that the user gave."""
     return EventRules(**given.model_dump(exclude_unset=True) | {"weights": live.weights | given.weights})
 
 
@@ -25,7 +25,7 @@ def check_scale(log: Log, live: EventRules) -> None:
 
 
 def stand_in_types(log: Log, live: EventRules) -> dict[str, str]:
-    """What to call the types that the model would reject as unknown. They keep their meaning by their own weight."""
+    """A known type to send for each that the model would reject. Each event's own weight keeps its meaning."""
     stand_ins = {}
     for name in log.types:
         try:

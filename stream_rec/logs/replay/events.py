@@ -69,7 +69,7 @@ def replay_log(
     """Block until the broker has the log or, with `wait` or in local mode, until it is in Redis.
 
     A log that was read with other weights than the model's is sent with its own on each event.
-    Setting `stop` from another thread makes it return early. `on_progress` hears how many more events are done with.
+    Setting `stop` from another thread makes it return early. `on_progress` gets each count of events handled.
     """
     pace, result = pace or Pace(), Replayed()
     if pace.speed and not log.time_range:
@@ -120,7 +120,7 @@ def _frames(log: Log) -> Iterator[pl.DataFrame]:
 
 
 class _Cursor:
-    """Gives one segment's rows their places and partitions, which are the same in every run."""
+    """Gives one segment's rows their indices and partitions, which are the same in every run."""
 
     def __init__(self, segment: LogSegment, store: Store, partitions_now: int) -> None:
         self._digest = segment.digest

@@ -1,6 +1,6 @@
 """Telling the rows of a log that earlier replays sent from those that are new.
 
-Consumers know a row by a digest and its place under that digest, so one changed row would make a whole log new. We
+Consumers identify a row by its log's digest and its index there, so one changed row would make a whole log new. We
 therefore look for each earlier segment inside the log, and send it under its old digest. The rest is a new segment.
 """
 
@@ -51,7 +51,7 @@ def split_log(hashes: Hashes, known: Sequence[LogSegment], timed: bool) -> Segme
     present = _present(hashes, free, [sample for segment in known for sample in segment.samples])
     for segment in known:
         samples = set(segment.samples)
-        # Without times, equal rows are everyday repeats, so only most of the samples tell.
+        # Without times, equal rows are ordinary repeats, so most of the samples must match.
         telling = min(_TELLING_SAMPLES, len(samples)) if timed else len(samples) // 2 + 1
         if len(samples & present) >= telling:
             return Segmentation([*found, new], labels, new, segment)
@@ -72,7 +72,7 @@ def _present(hashes: Hashes, rows: Mask, wanted: list[int]) -> set[int]:
 
 
 def _locate(segment: LogSegment, hashes: Hashes, free: Mask) -> Mask | None:
-    """The segment's rows, whether the bad rows between them have since been kept, deleted or mended."""
+    """The segment's rows, whether the bad rows between them have since been kept, deleted or corrected."""
     start = int(np.argmax(free & (hashes == np.uint64(segment.samples[0]))))
     holes = np.unpackbits(np.frombuffer(zlib.decompress(segment.holes), np.uint8))[: len(hashes) - start].view(bool)
     for retried in (False, True):

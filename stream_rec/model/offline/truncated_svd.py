@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.linalg import svds
 
 _NEGLIGIBLE = 1e-6
-"""As a share of the largest singular value. Fold-in divides by the rest."""
+"""Singular values below this share of the largest are dropped, since fold-in divides by them."""
 
 
 class TruncatedSvd(NamedTuple):

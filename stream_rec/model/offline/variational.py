@@ -92,7 +92,7 @@ def _squared_change(ratings: _Sparse, change: Floats, others: Floats) -> float:
 
 @kernel
 def _sweep_members(rows_of: _Sparse, pull: Floats, firmness: Floats, steps: Floats, precisions: Floats) -> None:
-    """One Gauss-Seidel sweep over the implicit vectors. `steps` and `precisions` come holding their prior's part."""
+    """One Gauss-Seidel sweep over the implicit vectors. `steps` and `precisions` start as the prior's terms."""
     for member in range(len(steps)):
         step, precision = steps[member], precisions[member]
         places = range(rows_of.starts[member], rows_of.starts[member + 1])
@@ -136,7 +136,7 @@ class Side:
         self.means, self.variances = np.zeros((2, rows, width), np.float32)
         self.means[:, USER_BIAS + ITEM_BIAS - bias] = 1
         self.prior_means = self.means.copy()
-        # With an implicit term, that explains a part of how rows differ.
+        # An implicit term explains some of the variance between rows, so the prior is narrower with one.
         self._prior = np.full(width, _FACTOR_PRIOR if weights is None else _FACTOR_PRIOR / 2, np.float32)
         self._prior[bias] = _BIAS_PRIOR
         self.implicit = np.zeros((others, width), np.float32)
@@ -160,7 +160,8 @@ class Side:
         offsets = self.means - self.prior_means
         direction = self._direction(slope, precision, offsets)
 
-        # The direction takes factors to be independent, and so overshoots. The loss along it is a parabola.
+        # The direction treats factors as independent, so it overshoots. The loss along it is a parabola: step to its
+        # minimum.
         moved = direction.means - direction.prior_means
         held, implicit_held = moved / self._prior, direction.implicit / self._implicit_prior
         descent = _inner(slope, direction.means) - _inner(offsets, held) - _inner(self.implicit, implicit_held)

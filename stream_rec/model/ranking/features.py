@@ -18,9 +18,9 @@ from stream_rec.model.state.rows import CATALOGUED, RECENT, UNSEEN, ItemArrays, 
 RECENCY = (np.arange(1, padded(RECENT) + 1) ** -0.7).astype(np.float32)
 """The weight of each place in a user's last items."""
 TIE = 0.5
-"""How much of an item's q′ adds to its y′. Two items that are met together then draw each other from the start."""
+"""How much of an item's q′ adds to its y′. Items that are met together then attract each other from the start."""
 _MATCH_SHRINKAGE = 0.7
-"""Of the dot product's learned weight. The top of a list is where its errors gather."""
+"""Scales down the dot product's learned weight when serving, since its errors gather at the top of a list."""
 _BIAS_INPUT = 1.5
 """Added to every user's first factor, which makes an item's first factor its bias."""
 SHARE, MATCH, LIFT, VOTE = range(4)

@@ -16,7 +16,7 @@ from stream_rec.model.state.rows import SAMPLE, Record
 _STREAM = 1 << 18
 _DISTANCES = 256
 _LATE_REACH = 30_000.0
-"""How far to look back from an old event, of whose time the half-lives say nothing."""
+"""How far to look back from an old event. The half-lives describe the present, so they do not apply to it."""
 _POOL = np.dtype([("length", "i8"), ("draws", "i8"), ("distances", "i4", _DISTANCES), ("stream", "i4", _STREAM)])
 
 
@@ -47,7 +47,7 @@ def remember(pool: Record, shared: Record, item: int, timely: bool) -> None:
 
 @inline
 def draw(pool: Record, shared: Record, turn: int) -> int:
-    """An item, or NONE. For several, start `turn` at a `random` number and count up."""
+    """Draw an item, or NONE. For several, start `ticket` at a `random` number and count up."""
     if pool.length < _DISTANCES:
         return int(shared.sample[turn & (SAMPLE - 1)])
     # A distance lasts for many events, so it walks along the stream, and seldom leaves the CPU's cache.

@@ -28,7 +28,10 @@ def _remaining(seconds: float) -> Lanes:
 
 @inline
 def advance_clock(shared: Record, time: float, work: Floats) -> None:
-    """The clock follows the events, but one that may merely be stamped too early needs the next to confirm it."""
+    """The clock follows the events' times.
+
+    A jump forward may be a wrong timestamp, so the next event must confirm it.
+    """
     clock = max(min(time, shared.last_time), time - FUTURE_SECONDS)
     shared.last_time = time
     if clock > shared.clock:

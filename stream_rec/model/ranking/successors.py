@@ -16,17 +16,17 @@ VOTERS = 6
 """How many of a user's last items vote for their successors."""
 VOTE_TABLE_SIZE = VOTERS * SUCCESSORS
 _PRIOR_COUNT = 5
-"""Departures added to each table's, so that a table of one transition is not sure of it."""
+"""Added to each table's departures, so that a single transition gives only a weak vote."""
 _CHANCE = 0.5
-"""Taken off each count's root, since a transition seen once may be chance."""
+"""Subtracted from the square root of each count, since a transition seen once may be chance."""
 _STEP_BACK = 0.8
-"""What each of a user's last items counts for, beside the one after it."""
+"""The weight of each of a user's last items, relative to the next more recent one."""
 _NEAR = 2
 _PLACES = np.arange(SUCCESSORS, dtype=np.float32)
 
 
 class VoteTable(NamedTuple):
-    """The tables of a user's last items, end to end."""
+    """The successor tables of a user's last items, end to end."""
 
     items: Indices
     votes: Floats
@@ -38,7 +38,7 @@ def new_vote_table() -> VoteTable:
 
 @inline
 def cast_votes(user: Record, items: ItemArrays, voters: int, vote_table: VoteTable) -> None:
-    """A vote is the root of a transition's share, so that several voters who agree beat one who is sure."""
+    """A vote is the square root of a transition's share, so several items that agree outweigh one strong one."""
     for voter in range(voters):
         source = items.head[max(user.recent[voter], 0)]
         departures = min(source.departures, MEMORY) + _PRIOR_COUNT
@@ -51,7 +51,7 @@ def cast_votes(user: Record, items: ItemArrays, voters: int, vote_table: VoteTab
 
 @inline
 def votes_for(vote_table: VoteTable, voters: int, item: int) -> float:
-    votes = spread(-0.0)  # Adding to this zero costs nothing.
+    votes = spread(-0.0)  # The compiler drops an addition to -0.0, but not one to 0.0.
     for first in range(0, SUCCESSORS, WIDTH):
         column = spread(-0.0)
         for at in range(first, voters * SUCCESSORS, SUCCESSORS):

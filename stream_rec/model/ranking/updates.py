@@ -39,7 +39,7 @@ def _draw_candidates(model: ModelArrays, event: EventContext) -> int:
     """The event's item, and then others that the user has not met. Returns how many there are."""
     arena, pool = model.arena, model.pool[0]
     candidates, block, first = model.scratch.candidates, arena.blocks[event.user], random(pool)
-    # Three short loops, in none of which a load waits for a store.
+    # Three short loops, so that no memory load has to wait for a store.
     for place in range(1, CANDIDATES):
         candidates[place] = draw(pool, event.shared, first + place)
     usable = 0

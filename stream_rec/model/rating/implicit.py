@@ -20,7 +20,7 @@ def step_implicit(model: ModelArrays, event: EventContext, rate: float, decay: f
     for place in range(IMPLICIT_ITEMS):
         other, weight = user.recent[place], user.recent_weights[place]
         if weight != 0:
-            weight *= abs(weight)  # The list holds the weights' roots.
+            weight *= abs(weight)  # `recent_weights` holds the weights' square roots.
             touch(model.journal, other)
             implicit = model.items.implicit[other]
             for at in range(0, len(factors), WIDTH):

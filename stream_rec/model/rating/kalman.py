@@ -28,13 +28,13 @@ FACTOR_MEMORY = 1600.0
 IMPLICIT_RATE = 0.03
 _LARGEST_SQUARED_SCORE = 10.0
 _NOISE_PRIOR_COUNT, _NOISE_MEMORY = 11, 100
-"""A user's excess noise starts as if it rested on the first number of ratings, and rests on at most the second."""
+"""A user's excess noise is a running mean. It starts as if over the first count, and covers at most the second."""
 _LEAST_CONTRAST, _MOST_CONTRAST = -0.8, 1.0
 _VISIT_DRIFT = 0.001
 _SURPRISE_RATE = 0.05
 _LARGEST_SURPRISE = 2.0
 _CHANGE_THRESHOLD = 0.6
-"""Errors that keep to one side by this much, nearly four deviations of their mean, say that an item has changed."""
+"""A mean error this large, nearly four standard errors, shows that an item's quality has changed."""
 _CHANGED_VARIANCE = 0.02
 
 

@@ -1,4 +1,4 @@
-"""What the ratings seen so far say of their scale."""
+"""The mean, spread and range of the ratings seen so far."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""What a rating teaches. docs/model.md gives the equations."""
+"""How a rating updates the model. docs/model.md gives the equations."""
 
 import math
 from typing import NamedTuple

@@ -1,6 +1,6 @@
 """How the model's code is compiled: `kernel` for what Python calls, and `inline` for what kernels call.
 
-Neither may allocate. That spares them reference counting, which would cost more than their arithmetic.
+Neither may allocate. That avoids reference counting, which would cost more than their arithmetic.
 """
 
 import hashlib
@@ -16,7 +16,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
 _PACKAGE = Path(__file__).parents[2]
 _COMPILED_FROM = [*sorted((_PACKAGE / "model").rglob("*.py")), _PACKAGE / "contracts" / "limits.py"]
-"""The files whose functions or constants a kernel may take in."""
+"""The files whose functions or constants a kernel may inline."""
 _SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in _COMPILED_FROM))
 
 

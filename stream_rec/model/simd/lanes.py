@@ -1,5 +1,5 @@
 # mypy: ignore-errors
-"""Sixteen float32s as one value in compiled code, with the usual arithmetic.
+"""SIMD: sixteen float32s (lanes) as one value in compiled code, with the usual arithmetic.
 
 The model's vectors are short and their length is a setting. Numba's own loops spend longer getting ready for such a
 vector than working on it, so vectors are padded with zeros to whole `Lanes`, which LLVM maps to any CPU's registers.

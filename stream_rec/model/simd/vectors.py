@@ -17,7 +17,7 @@ from stream_rec.model.simd.lanes import (
 )
 
 BOUND = 8.0
-"""No factor passes this, whatever the settings and the events, so nothing overflows."""
+"""No factor's size exceeds this, whatever the settings and the events, so nothing overflows."""
 _MANTISSA = float(2**23)
 
 

@@ -22,7 +22,7 @@ class ItemChanges:
         return self._items.journal.items[: max(self._items.journal.length[0], 0)].copy()
 
     def stored_rows(self, items: Indices) -> Records:
-        """A copy of these rows without our changes since `settle`."""
+        """A copy of these rows as they were last stored."""
         stored, places = as_bytes(self._items.rows)[items], self._items.journal.places[items]
         stored[places > 0] = self._items.journal.saved.view(np.uint8)[places[places > 0] - 1]
         return stored.view(self._items.dtype)[:, 0]
@@ -34,7 +34,7 @@ class ItemChanges:
         self._stored_shared = self._items.shared.copy()
 
     def roll_back(self) -> None:
-        """Undo the changes to the items and the shared state since `settle`."""
+        """Undo the changes to the items and the shared state since they were last stored."""
         changed = self.changed_items()
         self._items.journal.rows[changed] = self._items.journal.saved[: len(changed)]
         self._items.shared[:] = self._stored_shared

@@ -18,7 +18,7 @@ def influence(weight: float) -> float:
 
 @inline
 def refresh_implicit_sum(users: UserArrays, items: ItemArrays, arena: Arena, user_index: int) -> None:
-    """Other users move y, so s is summed afresh once a quarter as many events as it has terms have passed."""
+    """Other users move y, so the sum s goes stale. Recompute it after one event for every four of its terms."""
     user, block = users.head[user_index], arena.blocks[user_index]
     user.stale_events += 1
     if 4 * user.stale_events < item_count(block):
@@ -36,7 +36,7 @@ def refresh_implicit_sum(users: UserArrays, items: ItemArrays, arena: Arena, use
 
 @inline
 def combined_weight(old: float, new: float, count: int, rerated: bool, is_latest: bool) -> float:
-    """After an item's `count`-th event. A repeat adds less and less. Feedback of the other sign starts again."""
+    """The weight after the item's `count`-th event. Repeats add less and less, and the opposite sign starts again."""
     if old * new > 0 and not rerated:
         return math.copysign(max(abs(old), abs(new)) + min(abs(old), abs(new)) / count**1.5, old)
     return new if old == 0 or (old * new < 0 and is_latest) else old

@@ -1,4 +1,4 @@
-"""Each user's items, one entry an item, found in constant time.
+"""Each user's items, with one entry for each item, found in constant time.
 
 All histories share one arena. A user has a block of it, whose size is a power of two, and a chained hash table
 beside it. Entries are only appended, so that few of the stored pages change with an event.
@@ -48,7 +48,7 @@ def _bit(item: int) -> int:
 
 @inline
 def may_hold(arena: Arena, block: Record, item: int) -> bool:
-    """`find` with no branch, for a history that is not empty. It says yes to up to 3% of the items not there."""
+    """A branch-free `find` for a history that is not empty. It has up to 3% false positives."""
     return bool(arena.links[_bucket(block, item)].signature & _bit(item))
 
 
@@ -180,7 +180,7 @@ def item_entries(entries: Records) -> Records:
 
 
 def events_in(entries: Records, lengths: Indices) -> tuple[Indices, Records]:
-    """The events behind stored histories that are given end to end: whose each is, and records of `STORED_EVENT`."""
+    """The events in stored histories that are given end to end: each one's user, and records of `STORED_EVENT`."""
     owners, events = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths), entries.copy().view(STORED_EVENT)
     logged = events["item"] < 0
     events["item"][logged] = ~events["item"][logged]

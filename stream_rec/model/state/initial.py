@@ -76,7 +76,7 @@ def blank_shared() -> Records:
     shared = np.zeros(1, SHARED)
     shared["mix"] = 1 / WIDTH
     shared["blend"] = (1.0, 1.0, 0.3, 1.0)
-    # Hidden units start in pairs that cancel, so the corrector says nothing until it has learned something.
+    # Hidden units start in pairs that cancel, so the correction is zero until it has learned something.
     _scatter(shared["hidden_weights"], 0, CORRECTOR_INPUTS * WIDTH, 0.15, 3)
     shared["hidden_weights"][:, 1::2] = shared["hidden_weights"][:, ::2]
     shared["output_weights"] = np.resize([0.05, -0.05], WIDTH)

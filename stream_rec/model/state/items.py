@@ -38,7 +38,7 @@ class ItemTable:
             self.rows = self._allocated[:count]
 
     def to_change(self, item: int) -> rows.Record:
-        """The item's row, once the journal has its old state."""
+        """Save the item's row in the journal, and return it for changing."""
         self.reserve(item + 1)
         touch_item(self.journal, int(item))
         return self.rows[item]

@@ -1,4 +1,4 @@
-"""The item rows as they were last stored, for those that have changed since."""
+"""An undo journal: the last stored state of each item row that has changed since."""
 
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ class Journal(NamedTuple):
     saved: Floats
     """Old rows, in the order of their first change."""
     items: Indices
-    """Whose each saved row is."""
+    """The item that each saved row belongs to."""
     places: Indices
     """For each item, 1 + its place in `saved`, or 0."""
     length: Indices

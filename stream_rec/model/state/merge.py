@@ -51,7 +51,7 @@ class _Merge:
         self.rows[field] = np.clip(self.stored[field] + ours * (1 - np.clip(overlap, 0, 1))[:, None], -BOUND, BOUND)
 
     def evidence(self, field: str, variance: str, memory: float, bound: float = np.inf) -> None:
-        """Add the evidence in θ/v and 1/v. Our ratings make the row forget theirs as they would have in turn."""
+        """Add the evidence in θ/v and 1/v. Our ratings fade theirs, as if they had been learned afterwards."""
         kept = self._by_row(np.exp(-np.abs(self.our("ratings")) / memory), field)
         ours, base, stored = (1 / rows[variance] for rows in (self.ours, self.base, self.stored))
         kept = np.minimum(kept, ours / base)  # We forget far more on finding that an item has changed.

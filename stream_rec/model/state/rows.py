@@ -22,7 +22,7 @@ ROW_TAGS = 4
 """How many of its tags a user or item starts from."""
 SAMPLE = 64
 CORRECTOR_INPUTS = 20
-"""The corrector's inputs."""
+"""How many inputs the corrector has. See `corrector.Input`."""
 PAUSES = 4
 """Kinds of pause since a user's last event. Each has its own blend."""
 NONE = -1

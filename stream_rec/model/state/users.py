@@ -63,7 +63,7 @@ class UserTable:
         return self.histories.end_to_end(len(self.rows))
 
     def item_histories(self) -> tuple[Records, Indices]:
-        """The same with one entry for each item."""
+        """Like `stored_histories`, without the event logs."""
         entries, lengths = self.stored_histories()
         return item_entries(entries), lengths - self.histories.arena.blocks["logged"][: len(lengths)]
 

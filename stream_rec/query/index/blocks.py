@@ -1,7 +1,7 @@
-"""An exact search for the greatest `level + vector · query`, which reads few of the vectors.
+"""An exact search for the greatest `base score + vector · query`, which reads few of the vectors.
 
 Rows lie in blocks. A block whose bound cannot reach the list is skipped. The others are scanned as 8-bit codes, and
-only a row whose code leaves it a chance is scored in full. So the result does not depend on how the rows are laid out.
+only a row that could still reach the list is scored in full. So the result does not depend on the rows' layout.
 """
 
 import math
@@ -187,7 +187,7 @@ def _search(
 
 @inline
 def _set_extras(table: _Table, size: int, probe: Probe, item_filter: ItemFilter, share: float) -> None:
-    """Set the boosts and exclusions, or with a share of 0 take them back."""
+    """Set the boosts and exclusions with a `share` of 1, or clear them with 0."""
     for at, row in enumerate(probe.boosted):
         if 0 <= row < size:
             block = table.places[row] // BLOCK

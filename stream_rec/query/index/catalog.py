@@ -25,7 +25,7 @@ class CatalogIndex:
         self.listed_until = np.zeros(1)
         """By item: the time at which it leaves the lists, which is 0 for one that is not in them."""
         self._withdrawn_at = np.full(1, math.inf)
-        """The same by the catalogue alone."""
+        """Like `listed_until`, but from the catalogue alone."""
         self._categories: dict[int, tuple[str, ...]] = {}
         self._members: defaultdict[str, set[int]] = defaultdict(set)
         self._masks: LRUCache[frozenset[str], Mask] = LRUCache(_CACHED_MASKS)

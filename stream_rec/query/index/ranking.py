@@ -1,7 +1,7 @@
 """The best items by the model's ranking score or by trend, without visiting them all.
 
 Every commit moves every item's prior, since the clock and the blend of half-lives move. So each block of items has a
-stand-in whose popularity is the greatest of theirs. The model's prior for it bounds the block, and the items' own
+dummy item with the greatest popularity in the block. Its prior is an upper bound for the block, and the items' own
 priors are worked out only for the blocks that a search reaches.
 """
 
@@ -21,7 +21,7 @@ Measure = Callable[[Model, Indices | None], Floats]
 
 _FIRST_BLOCKS = 64
 _UPKEEP_PER_ITEM = 256
-"""Bounds loosen as items change places. Sorting again after this much work keeps its cost a small share of it."""
+"""Bounds loosen as items change. Sorting again only after this much work per item keeps sorting's share small."""
 
 
 class RankingIndex:
@@ -48,7 +48,7 @@ class RankingIndex:
         return self._search(scoring.trending, Probe(nobody), item_filter, n)
 
     def _sort(self) -> None:
-        """Neighbours get like priors and like lengths, which makes their block's bound tight."""
+        """Put items with similar priors and vector lengths in one block, which makes its bound tight."""
         model = self._model
         vectors = scoring.item_vectors(model)
         lengths = np.einsum("ij,ij->i", vectors, vectors)

@@ -1,4 +1,4 @@
-"""Every question that can be put to a live model. Nothing here writes."""
+"""Every query on a live model. Nothing here writes."""
 
 from collections.abc import Sequence
 from functools import partial

@@ -23,7 +23,7 @@ class LiveSnapshot(Snapshot):
         super().__init__(item_cache.model, item_cache.items, item_cache.catalog, indexed=True)
         self.manifest = item_cache.manifest
         self.changed_users: set[bytes] | None = None
-        """The keys of users whom commits have changed, once something collects them."""
+        """The keys of users whom commits have changed. None until `NearestUsers` starts collecting them."""
         self._lock = lock
 
     def key(self, user_id: str) -> bytes:
@@ -82,7 +82,7 @@ class LiveModel:
 
     @contextmanager
     def _locked(self, read: Callable[[LiveSnapshot], tuple[bytes | None, Read]]) -> Iterator[tuple[LiveSnapshot, Read]]:
-        """`read` also names the last commit. If the model was replaced meanwhile, it reads again."""
+        """`read` also returns the last commit's id. If the model was replaced meanwhile, it reads again."""
         while True:
             snapshot = self._snapshot or self.refresh()
             head, found = read(snapshot)

@@ -1,7 +1,7 @@
 """The nearest users.
 
 A user's vector moves whenever their last items do, so only its lasting part is indexed. That picks a shortlist, which
-is then read from Redis and scored in full. The index is loaded at the first question.
+is then read from Redis and scored in full. The index is loaded at the first query.
 """
 
 import threading
@@ -88,7 +88,7 @@ class NearestUsers:
     def histories(
         self, snapshot: LiveSnapshot, user_id: str | None, vector: Floats, n: int
     ) -> list[tuple[float, Records]]:
-        """The same with each user's history. Call it without the live model's lock."""
+        """Like `nearest`, with histories in place of keys. Call it without the live model's lock."""
         near = self.nearest(snapshot, vector, user_id, n)
         _, users = read_users(self._live.store, self._live.item_cache, [key for _, key in near])
         return [(cosine, user.history) for (cosine, _), user in zip(near, users, strict=True) if user]

@@ -1,4 +1,4 @@
-"""What bends a list away from the order of its scores. A new rule is a module here with a `Rule`, added to `RULES`."""
+"""Rules that rerank a scored list. A new rule is a module here with a `Rule`, added to `RULES`."""
 
 from stream_rec.query.rules.base import Rule
 from stream_rec.query.rules.diversity import Diversity

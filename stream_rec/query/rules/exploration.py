@@ -13,7 +13,7 @@ from stream_rec.query.strategies.base import Strategy
 NEW_EVENTS = 5
 """An item is new until it has had this many events."""
 _ONE_PLACE_IN = 5
-"""At most, so a short list is left alone."""
+"""At most one place in this many goes to a new item, so a short list is left alone."""
 _DRAWS_PER_PLACE = 64
 _CHOICES_PER_PLACE = 2
 

@@ -16,7 +16,7 @@ class Strategy(ABC):
     explores: ClassVar[bool] = False
     """Whether its lists give some places to new items."""
     fallback: ClassVar[type["Strategy"] | None] = None
-    """Fills the places that it leaves empty."""
+    """The strategy that fills the rest of the list when this one finds too few items."""
 
     def __init__(self, query: ListQuery) -> None:
         self.query = query

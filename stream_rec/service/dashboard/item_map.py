@@ -22,13 +22,13 @@ from stream_rec.store.users.samples import some_users
 
 ITEMS, USERS, GUESTS = 400, 120, 50
 _SEAT_BONUS = 1.25
-"""An item on the map keeps its seat until another has this many times its events."""
+"""An item stays on the map until another has this many times its events."""
 
 Coordinate = Annotated[float, Field(ge=-1e4, le=1e4)]
 
 
 class MapRequest(BaseModel):
-    """The page sends its last map back, so the service keeps no state and any replica can draw the next."""
+    """The page sends its last map back, so the service keeps no state and any instance can draw the next."""
 
     earlier: list[tuple[Name, Coordinate, Coordinate]] = Field([], max_length=ITEMS, fail_fast=True)
     user_id: Name | None = None

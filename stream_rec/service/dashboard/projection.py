@@ -39,7 +39,7 @@ def among(points: Floats, matches: Floats) -> Floats:
 
 
 def nudges(keys: list[bytes]) -> Floats:
-    """A small step that depends on a hashed key alone, to part points that `among` puts in one place."""
+    """A small step that depends on a hashed key alone, to separate points that `among` puts in one place."""
     turn, reach = np.array([(key[0], key[1]) for key in keys], np.float32).reshape(-1, 2).T / 256
     angle = 2 * np.pi * turn
     return np.asarray((_NUDGE * np.sqrt(reach) * [np.cos(angle), np.sin(angle)]).T, np.float32)

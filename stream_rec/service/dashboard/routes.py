@@ -32,7 +32,7 @@ _HEADERS = {
 }
 _CANDIDATES = 200
 _TELLING_EVENTS = 6
-"""A history of this length shows a taste."""
+"""A history of this length is enough to show a taste."""
 
 
 @router.get("/")

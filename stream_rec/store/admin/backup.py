@@ -48,15 +48,16 @@ class _Copy:
         for key in (*keys.by_item, *keys.by_user, *self._pages):
             self._copy(self._hash(key, list(chunk), list(chunk.values())) for chunk in self._store.scan(key))
         self._copy(self._changed())
-        # A local stack's offsets belong to one life of its broker.
+        # A local stack's offsets mean nothing once its broker restarts.
         left_out = (keys.manifest, None if self._store.settings.deployment.has_durable_topic else keys.offsets)
         with ExitStack() as lease:
-            with suppress(RedisFull):  # It then refuses the consumers' commits too.
+            with suppress(RedisFull):  # A full Redis refuses commits too, so no lease is needed.
                 lease.enter_context(self._lease.held())
             while True:
                 self._follow()
                 cursor = self._cursor
-                # Kept back until we know that no commit came in between, since lists and sets cannot be patched.
+                # Written only once we know that no commit came in between, since a later record cannot correct a list
+                # or a set.
                 small = [record for key in self._small_keys if key not in left_out for record in self._whole(key)]
                 for record in self._changed():
                     self._write(record)

@@ -36,7 +36,7 @@ class Installer:
         """The model's items and users, in its order, and the ids of any users that Redis may not know."""
         keys = self._staging.keys
         self._add_names(item_ids, ())
-        # What the live model still names by row number.
+        # Visitors' held events refer to items by the live model's row numbers, so those items need rows too.
         held = (item for visitor in self._live.visitors.values() for item in visitor.held["item"].tolist())
         self._add_names(list(map(self._live.items.id, held)), ())
         self._carry_catalog()

@@ -35,7 +35,7 @@ def restore(store: Store, path: Path) -> None:
             if store.settings.deployment.has_durable_topic:
                 staging.swap_in(lease, transaction)
             else:
-                # The embedded broker cannot play the time since the backup again, erasures included.
+                # The embedded broker cannot replay what came after the backup, so apply the later erasures here.
                 _erase_again(store, staging, manifest)
                 staging.swap_in(lease, transaction, keep=[store.keys.offsets])
 

@@ -27,7 +27,7 @@ class StoredEvents(NamedTuple):
 
 
 def read_events(store: Store) -> StoredEvents:
-    """Reads no row, so it works whatever the model's dimensions."""
+    """Reads histories but no model rows, so it works whatever the model's dimensions."""
     keys, items = store.keys, ItemNames()
     with store.client() as client:
         head = client.get(keys.head)

@@ -1,7 +1,7 @@
-"""The change feed: one entry a commit, naming what it changed, so that every process can keep its copies current.
+"""The change feed: each commit adds an entry that names what it changed, so every process can keep its copies current.
 
 An entry's id is `<bytes written so far>-<random>`, and each entry names the one before it. A reader whose last id
-is not where the chain goes on has fallen off the end, or the state was replaced or rolled back. Either way it reloads.
+is no longer in the chain has fallen too far behind, or the state was replaced or rolled back. Either way it reloads.
 """
 
 import secrets
@@ -21,7 +21,7 @@ _SMALLEST, _LARGEST = 128 * 1024, 64 * 1024 * 1024
 
 
 class FeedGap(Exception):
-    """The feed does not go on from the reader's place."""
+    """The feed does not continue from the reader's last entry, so the reader must reload."""
 
 
 @dataclass
@@ -48,13 +48,16 @@ class Changes:
 
 
 def start(transaction: RedisClient, keys: RedisKeys) -> None:
-    """Begin a new chain, which voids every cache and every commit in flight."""
+    """Begin a new chain, which invalidates every cache and every commit in flight."""
     transaction.unlink(keys.feed)
     transaction.set(keys.head, _entry_id(0))
 
 
 def append(transaction: RedisClient, keys: RedisKeys, head: bytes, changes: Changes, rows: int) -> bytes:
-    """Queue an entry after `head` and return its id. The feed is as long as reloading `rows` rows is slow."""
+    """Queue an entry after `head` and return its id.
+
+    The feed's length grows with the model's `rows`, since a larger model is slower to reload.
+    """
     entry = {"pieces": changes.groups.tobytes(), "catalog": changes.catalog.tobytes(), "users": b"".join(changes.users)}
     written_before = int(head.partition(b"-")[0])
     new_head = _entry_id(written_before + _ENTRY_OVERHEAD + sum(map(len, entry.values())))

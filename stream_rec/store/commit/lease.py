@@ -1,6 +1,6 @@
-"""Writers take turns, so that each gets its commit in however many there are.
+"""The commit lease: one writer commits at a time, so that each succeeds however many there are.
 
-The turn is only for progress. Safety comes from `watching`, which refuses a commit if any other came in between.
+The lease only ensures progress. Safety comes from `watching`, which refuses a commit if any other came in between.
 """
 
 import secrets

@@ -1,4 +1,4 @@
-"""What is remembered of each replayed log, so that its rows are known again inside a changed file."""
+"""What is remembered of each replayed log, so that its rows are recognised inside a changed file."""
 
 from collections.abc import Iterable
 

@@ -7,18 +7,18 @@ Partition = tuple[str, int]
 
 
 class Position(NamedTuple):
-    """The next offset to read, and what tells whether the log before it is still the one that was learned."""
+    """The next offset to read, with evidence to check that the log before it is still the one that was learned."""
 
     offset: int
     last_offset: int = -1
-    """Of the last message learned, like the next two. Times are Kafka's, in milliseconds."""
+    """The offset of the last message learned, whose time and checksum follow. Times are Kafka's, in milliseconds."""
     last_time: int = 0
     last_checksum: int = 0
     newest_time: int = 0
     """The latest time of any message learned."""
     leader_epoch: int = -1
     topic_checksum: int = 0
-    """Of the topic's id, or zero where the broker gives none."""
+    """The checksum of the topic's id, or zero where the broker gives none."""
     trail: bytes = b""
     """A short fingerprint for each of the last offsets, up to `last_offset`."""
 

@@ -43,7 +43,7 @@ def first_arrivals(store: Store, event_keys: Iterable[EventKey]) -> dict[EventKe
 
 
 def still_retryable(store: Store, letter_ids: Sequence[str]) -> set[str]:
-    """The dead letters that only the settings kept out, and that have not been learned since."""
+    """The dead letters that were rejected only because of the settings, and have not been learned since."""
     if not letter_ids:
         return set()
     with store.client() as client:

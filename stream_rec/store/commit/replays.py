@@ -23,7 +23,7 @@ def partition_count(store: Store, digest: str, partitions_now: int) -> int:
 
 
 def learned_up_to(store: Store, digest: str, partition: int) -> int:
-    """The place of the log's last row learned from this partition. `fit` learns every row."""
+    """The index of the log's last row learned from this partition. `fit` learns every row."""
     with store.client() as client:
         mark, fitted = client.hmget(store.keys.replays, mark_field(digest, partition), fitted_field(digest))
     return EVERYTHING if fitted else int(mark or NOTHING)

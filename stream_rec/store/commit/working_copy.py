@@ -115,7 +115,7 @@ class WorkingCopy:
         self.users.clear()
 
     def admit(self, item_ids: Sequence[str], tags: Sequence[str]) -> None:
-        """Give rows to the items and tags that lack one, in a commit of its own: rows name each other by number."""
+        """Give rows to the items and tags that lack one, in a commit of its own: rows refer to each other by number."""
         table = self.item_cache.items
         if all(map(table.by_id.__contains__, item_ids)) and all(map(table.by_tag.__contains__, tags)):
             return

@@ -49,7 +49,7 @@ class ItemCache:
                 return changes
 
     def advance(self) -> None:
-        """Reach the commits named to `has_read_at`, or raise `FeedGap`. The next refresh reports what changed."""
+        """Catch up to the commits given to `has_read_at`, or raise `FeedGap`. The next refresh reports what changed."""
         if self._must_pass:
             self._catch_up()
 
@@ -58,7 +58,7 @@ class ItemCache:
         self._loaded = False
 
     def has_read_at(self, head: bytes | None) -> None:
-        """Something was read beside this copy at `head`. If Redis has since lost that commit, we must reload."""
+        """Note that other data was read at commit `head`. If Redis has since lost that commit, we must reload."""
         if head != self.cursor:
             self._must_pass.add(head or b"")
 

@@ -1,7 +1,7 @@
 """An item's row is stored in three field groups, so that a commit writes, and others read, only what changed.
 
-An event moves one item's whole row, but only the context vectors of the user's last dozen items, and only the target
-vectors of the dozens that it is ranked against. Group p of item i is numbered 3i + p.
+An event changes one item's whole row, but only the context vectors of the user's last dozen items, and only the target
+vectors of the dozens that it is ranked against. Group g of item i is numbered 3i + g.
 """
 
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""The users that a consumer holds in memory, and their way to and from Redis."""
+"""The users that a consumer holds in memory, and how they are read from and written to Redis."""
 
 import json
 from collections.abc import Collection, Iterable, Sequence

@@ -78,14 +78,14 @@ class Visitor:
 
 
 class Stop(NamedTuple):
-    """Some events at one user, on their way to their owner."""
+    """One step of some events' path through sign-ins: the user that they reach, and how they arrive and leave."""
 
     user: bytes
     places: Places
     came_by: SignIn | None
-    """None at the user that the events name."""
+    """The sign-in that brought them here. None at the user whom the events name."""
     leaves_by: SignIn | None
-    """None at their owner."""
+    """The sign-in that passes them on. None at their final owner."""
 
 
 def trace(
