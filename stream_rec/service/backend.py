@@ -38,14 +38,14 @@ class Backend:
         self.status = self._open.enter_context(closing(StatusReader(settings, self.store)))
         self.engine = Engine(settings, self.store)
         # Separate threads, so that no kind of request can hold up a quicker kind.
-        self.reads = self._executor("reads", 8)
+        self.reads = self._executor("reads", 4)
         self.scans = self._executor("scans", 2)
         """For work that visits every item or every user."""
         self.writes = self._executor("writes", 64)
         self.waiting_writes = self._executor("waiting-writes", 64)
         self.monitoring = self._executor("monitoring", 4)
-        """For the status, which may wait for the broker, and for following the model."""
-        self._quick_lists = QuickLists(self.engine, self.reads)
+        """For the status and the probes."""
+        self._quick_lists = QuickLists(self.engine, self._executor("quick-lists", 1))
         self._on_load = on_load
         self._loaded: WeakSet[LiveSnapshot] = WeakSet()
         self.ready = False
@@ -62,9 +62,9 @@ class Backend:
         """Keep the model current between requests, so that none waits for a long catch-up."""
         reported = False
         try:
-            await self.monitoring.run(warm_up)
+            await asyncio.to_thread(warm_up)
             while True:
-                fault = await self.monitoring.run(self._refresh)
+                fault = await asyncio.to_thread(self._refresh)
                 if fault and not reported:
                     log.warning("%s", fault)
                 elif reported and not fault:

@@ -18,7 +18,7 @@ async def alive() -> dict[str, str]:
 @router.get("/readyz")
 async def ready(backend: Shared) -> dict[str, str]:
     """503 until the model is loaded, and while Redis is away. Queries need no broker, so that does not count."""
-    await backend.reads.run(backend.store.ping)
+    await backend.monitoring.run(backend.store.ping)
     if not backend.ready:
         raise Unavailable("The model is not loaded yet. If that lasts, the log says why.")
     return {"status": "ready"}
