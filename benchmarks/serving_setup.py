@@ -49,10 +49,10 @@ def clicks(chance, count, users, items, skewed=True):
     """Users and items of `count` clicks. Four in five suit the user's taste, and popularity follows Zipf's law."""
     who = chance.integers(users, size=count)
     taste = np.where(chance.random(count) < 0.8, who, chance.integers(TASTES, size=count)) % TASTES
-    catalog_index = items // TASTES
-    rank = (catalog_index + 1) ** chance.random(count) - 1 if skewed else catalog_index * chance.random(count)
+    shelf = items // TASTES
+    rank = (shelf + 1) ** chance.random(count) - 1 if skewed else shelf * chance.random(count)
     # The multiplier scatters the popular items over the table, as a catalogue loaded beforehand would.
-    return who, rank.astype(np.int64) * 7919 % catalog_index * TASTES + taste
+    return who, rank.astype(np.int64) * 7919 % shelf * TASTES + taste
 
 
 def learned_model(users, items, skewed=True):

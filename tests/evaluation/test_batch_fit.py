@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from stream_rec.config.model import ModelSettings
 from stream_rec.evaluation.folds import held_out_rmse, rated_precision, score_fold
 from stream_rec.evaluation.protocol import rating_errors, select
-from stream_rec.evaluation.stream import item_scores
 from stream_rec.model import scoring
 from stream_rec.model.model import Model
 from stream_rec.model.offline.batch_fit import fit_model
 from tests.evaluation.streams import SCALE, events_of, planted
+from tests.model.making import scores
 
 DEFAULTS = ModelSettings()
 TRAIN, TEST = select(planted(), slice(6_000)), select(planted(), slice(6_000, None))
@@ -56,7 +56,7 @@ def test_the_learner_goes_on_from_the_fit_and_keeps_its_lead():
 def test_histories_and_lists_are_those_of_the_online_pass():
     fitted, passed = fit_model(DEFAULTS, SCALE, TRAIN, 3).model, online(TRAIN)
     assert fitted.user_table.item_histories()[0].tobytes() == passed.user_table.item_histories()[0].tobytes()
-    assert item_scores(fitted, 7).tolist() == item_scores(passed, 7).tolist()
+    assert scores(fitted, 7).tolist() == scores(passed, 7).tolist()
 
 
 @pytest.mark.parametrize(("times", "plus"), [(25, -25), (0.001, 0), (1, 10_000)])

@@ -6,11 +6,12 @@ import pytest
 from stream_rec.config.model import ModelSettings
 from stream_rec.evaluation.counting_baselines import popularity, running_mean
 from stream_rec.evaluation.protocol import RANKED_EVENTS, MethodOutput, Protocol, select
-from stream_rec.evaluation.stream import item_scores, learner_answers
+from stream_rec.evaluation.stream import learner_answers
 from stream_rec.evaluation.transitions_baseline import transitions
 from stream_rec.model.batch import MISS
 from stream_rec.model.model import Model
 from tests.evaluation.streams import SCALE, events_of, planted
+from tests.model.making import scores
 
 
 def with_repeats(count=1_500):
@@ -52,7 +53,7 @@ def test_the_learner_s_own_ranks_are_those_of_the_served_scores():
     def served():
         for start, stop in zip([0, *protocol.ranked], protocol.ranked, strict=False):
             model.learn(select(protocol.events, slice(start, stop)))
-            yield item_scores(model, protocol.events.users[stop])
+            yield scores(model, protocol.events.users[stop])
 
     expected, answers = protocol.judge(served()), learner_answers(protocol, ModelSettings())
     assert answers.ranks.tolist() == expected.ranks.tolist()

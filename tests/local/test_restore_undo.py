@@ -12,7 +12,7 @@ from stream_rec.errors import Unavailable
 from stream_rec.local.stack import reach
 from stream_rec.store.admin import backup_file, restore
 from stream_rec.store.admin.backup import back_up
-from stream_rec.store.admin.backup_file import Record
+from stream_rec.store.admin.backup_file import BackupRecord
 from stream_rec.store.connection import Store
 
 
@@ -43,7 +43,7 @@ def run_restore(file, folder):
 def test_a_refused_file(folder, tmp_path, name, cause):
     (tmp_path / "cut").write_bytes((folder / "good").read_bytes()[:-50])
     with backup_file.writing(tmp_path / "later") as write:
-        write(Record("manifest", "string", [], [b'{"format": 99}']))
+        write(BackupRecord("manifest", "string", [], [b'{"format": 99}']))
     result, left = run_restore(tmp_path / name, folder)
     assert (cause in str(result.exception), left) == (True, [])
 

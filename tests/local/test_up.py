@@ -136,12 +136,16 @@ def test_a_restore_goes_back_but_keeps_erasures(folder, tmp_path):
     with up(folder) as (_, client):
         click("kept")
         click("erased")
+        click("their cookie")
         assert run("backup", tmp_path / "backup", "--data-dir", folder).returncode == 0
         click("later")
+        sign_in = {"user_id": "erased", "item_id": "i", "type": "click", "anonymous_id": "their cookie"}
+        client.post("/v1/events", json=sign_in).raise_for_status()
         client.delete("/v1/users", params={"user_id": "erased"}).raise_for_status()
         assert run("restore", tmp_path / "backup", "--data-dir", folder).returncode == 0
         click("after")
         assert [known(user) for user in ("kept", "erased", "later", "after")] == [True, False, False, True]
+        assert not known("their cookie")
         assert run("restore", folder / "before-restore.backup", "--data-dir", folder).returncode == 0
         assert [known(user) for user in ("erased", "later")] == [False, True]
         # That undo can be undone too.

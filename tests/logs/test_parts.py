@@ -11,7 +11,7 @@ OLD, MORE = ROWS[:2000], ROWS[2000:]
 
 @pytest.fixture(autouse=True)
 def small_pieces(monkeypatch):
-    monkeypatch.setattr("stream_rec.logs.replay.segments._PIECE_ROWS", 700)
+    monkeypatch.setattr("stream_rec.logs.replay.segments._CHUNK_ROWS", 700)
 
 
 def replays(*logs, timed=True):
@@ -58,7 +58,7 @@ def test_other_changes_are_refused(changed, timed):
     assert replays(OLD, changed, timed=timed)[1]
 
 
-@pytest.mark.parametrize("part", [OLD[:10], OLD[-10:] + MORE, OLD[800:1100]])
+@pytest.mark.parametrize("segment", [OLD[:10], OLD[-10:] + MORE, OLD[800:1100]])
 def test_a_piece_of_a_log_with_times_is_refused(segment):
     assert replays(OLD, segment)[1]
 

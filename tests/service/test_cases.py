@@ -154,7 +154,7 @@ def test_of_twins_who_buy_view_and_dislike_related_items_move_most_less_and_down
     def lean_to_tea(user):
         items = shop.get("recommendations", user_id=user, n=100, exclude=TEAS[9])["items"]
         scores = {item["item_id"]: item["score"] for item in items}
-        teas, tools = ([scores[item] for item in catalog_index if item in scores] for catalog_index in (TEAS, TOOLS))
+        teas, tools = ([scores[item] for item in shelf if item in scores] for shelf in (TEAS, TOOLS))
         return sum(teas) / len(teas) - sum(tools) / len(tools)
 
     for kind in ("purchase", "view", "dislike"):

@@ -62,6 +62,20 @@ def test_the_producer_sends_whole_batches_to_kafka(shop_settings, client):
     assert [entry["item_id"] for entry in history] == [TEAS[1]]
 
 
+def test_the_producer_keeps_the_order_of_a_visitors_events_and_sign_ins(shop_settings, client):
+    def view(user, item, **fields):
+        return {"user_id": user, "item_id": item, "type": "view"} | fields
+
+    def met(user):
+        return {entry["item_id"] for entry in client.user(user)["history"]}
+
+    with Producer(shop_settings.kafka, shop_settings.topics[0]) as producer:
+        first = view("first", TEAS[1], anonymous_id="shared", timestamp=1.7e9)
+        producer.send(view("shared", TEAS[0], timestamp=1.7e9), first, view("shared", TEAS[2], timestamp=1.7e9))
+    eventually(lambda: met("shared") == {TEAS[2]})
+    assert met("first") == {TEAS[0], TEAS[1]}
+
+
 def test_the_client_loads_no_numerical_library():
     check = "import sys, stream_rec.client; sys.exit(bool({'numpy', 'numba', 'fastapi'} & sys.modules.keys()))"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0

@@ -65,10 +65,10 @@ def test_the_neighbours_strategy_lists_what_like_users_liked(shop):
 @pytest.mark.parametrize("strategy", ["ranking", "neighbours"])
 def test_a_visitors_history_shapes_the_list_and_is_not_stored(shop, strategy):
     before = shop.get("status")
-    for catalog_index in (TEAS, TOOLS):
-        history = [{"item_id": item, "type": "purchase"} for item in [*catalog_index[:4], "never heard of"]]
+    for shelf in (TEAS, TOOLS):
+        history = [{"item_id": item, "type": "purchase"} for item in [*shelf[:4], "never heard of"]]
         answer = shop.post("recommendations", {"history": history, "strategy": strategy})
-        assert set(ids(answer)) <= set(catalog_index[4:])
+        assert set(ids(answer)) <= set(shelf[4:])
         assert not answer["known_user"]
     assert shop.get("status") == before
 
