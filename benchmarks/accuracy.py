@@ -11,7 +11,7 @@ from benchmarks.peers import PEERS
 from benchmarks.real_logs import FILES, protocol_of
 from stream_rec.config.model import ModelSettings
 from stream_rec.evaluation.baselines import baselines
-from stream_rec.evaluation.protocol import Figures
+from stream_rec.evaluation.protocol import StreamFigures
 from stream_rec.evaluation.results import cell, label
 from stream_rec.evaluation.stream import learner_answers
 
@@ -23,8 +23,8 @@ def main() -> None:
     parser.add_argument("--baselines", action="store_true", help="Add those of `stream-rec evaluate`.")
     arguments = parser.parse_args()
 
-    print("| Log | Method |", " | ".join(map(label, Figures._fields)), "| Settings |")
-    print("|---|---|" + "--:|" * len(Figures._fields) + "---|")
+    print("| Log | Method |", " | ".join(map(label, StreamFigures._fields)), "| Settings |")
+    print("|---|---|" + "--:|" * len(StreamFigures._fields) + "---|")
     for log in arguments.logs:
         protocol = protocol_of(log)
         _print_row(log, "**stream-rec**", protocol.figures(learner_answers(protocol, ModelSettings())), "defaults")
@@ -37,7 +37,7 @@ def main() -> None:
                 _print_row(log, name, figures, f"best of {peer.trials}: {_spelled(settings)}")
 
 
-def _print_row(log: str, method: str, figures: Figures, settings: str) -> None:
+def _print_row(log: str, method: str, figures: StreamFigures, settings: str) -> None:
     print("|", " | ".join([log, method, *map(cell, figures), settings]), "|", flush=True)
 
 

@@ -7,17 +7,17 @@ import optuna
 from optuna.trial import BaseTrial, FixedTrial
 
 from benchmarks.peers import Peer
-from stream_rec.evaluation.protocol import Figures, Protocol, select
+from stream_rec.evaluation.protocol import Protocol, StreamFigures, select
 
 SEARCH_EVENTS = 100_000
 
 
-def best_of(peer: Peer, protocol: Protocol) -> tuple[Figures, dict[str, Any]]:
+def best_of(peer: Peer, protocol: Protocol) -> tuple[StreamFigures, dict[str, Any]]:
     """Trials run on the start of the log. On a longer one, the finalists then run on all of it."""
     start = Protocol(select(protocol.events, slice(SEARCH_EVENTS)), protocol.rating_scale)
     results = []
 
-    def loss(figures: Figures) -> float:
+    def loss(figures: StreamFigures) -> float:
         value = -figures.hit_rate_at_10 if peer.ranks else figures.rmse
         return math.inf if math.isnan(value) else value
 

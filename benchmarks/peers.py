@@ -123,7 +123,7 @@ def implicit_als(protocol: Protocol, trial: BaseTrial) -> MethodOutput:
 
         return score
 
-    return protocol.judge(_through_implicit(protocol, trial, fit))
+    return protocol.rank_events(_through_implicit(protocol, trial, fit))
 
 
 def implicit_cosine(protocol: Protocol, trial: BaseTrial) -> MethodOutput:
@@ -134,7 +134,7 @@ def implicit_cosine(protocol: Protocol, trial: BaseTrial) -> MethodOutput:
         model.fit(matrix.astype(np.float64), show_progress=False)
         return lambda met: np.ones(len(met)) @ model.similarity[met]
 
-    return protocol.judge(_through_implicit(protocol, trial, fit))
+    return protocol.rank_events(_through_implicit(protocol, trial, fit))
 
 
 def _through_implicit(
@@ -144,7 +144,9 @@ def _through_implicit(
     last_items = trial.suggest_categorical("last_items", [1, 3, 10, 10_000])
     last_events = trial.suggest_categorical("last_events", [3_000, 30_000, 10_000_000])
     for positions in np.array_split(protocol.ranked, IMPLICIT_FITS):
-        past = protocol.meetings[slice(*protocol.meetings.searchsorted([positions[0] - last_events, positions[0]]))]
+        past = protocol.first_events[
+            slice(*protocol.first_events.searchsorted([positions[0] - last_events, positions[0]]))
+        ]
         cells = protocol.events.users[past], protocol.events.items[past]
         score = fit(csr_matrix((np.ones(len(past), np.float32), cells), (protocol.user_count, protocol.item_count)))
         for position in positions:

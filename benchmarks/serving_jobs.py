@@ -21,9 +21,9 @@ from tests.service.serving import serving_process
 
 def milliseconds(call, times=21):
     taken = []
-    for turn in range(times):
+    for step in range(times):
         started = time.perf_counter()
-        call(turn)
+        call(step)
         taken.append(1000 * (time.perf_counter() - started))
     return statistics.median(taken)
 

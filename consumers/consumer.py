@@ -12,8 +12,8 @@ from prometheus_client import CollectorRegistry
 
 from consumers.committing.committer import Committer
 from consumers.dead_letters.queue import DeadLetterQueue
-from consumers.decoding.batch import Batch, ReplayMarks, decode_batch
-from consumers.fetching.source import Fetched, Source
+from consumers.decoding.batch import DecodedBatch, ReplayMarks, decode_batch
+from consumers.fetching.source import FetchedBatch, Source
 from consumers.learning.batch_learner import warm_up
 from consumers.upkeep.expiry import drop_expired
 from consumers.upkeep.idle_users import IdleUsers
@@ -30,7 +30,7 @@ from stream_rec.store.connection import Store
 log = logging.getLogger(__name__)
 
 _COMMIT_SECONDS = 10.0
-_CHORE_SECONDS = 1.0
+_UPKEEP_SECONDS = 1.0
 _BACKLOG_MESSAGES = 500
 """Smaller batches are committed by the polling thread, since handing them over would only add delay."""
 
@@ -62,7 +62,7 @@ class EventConsumer:
         self._committer = Committer(self._working_copy, letters, self._metrics)
         self._idle_users = IdleUsers(self._working_copy, settings.idle_user_days) if settings.idle_user_days else None
         self._in_flight: _InFlight | None = None
-        self._chores_done = time.monotonic()
+        self._upkeep_done = time.monotonic()
         self._outage: str | None = None
         self.ready = threading.Event()
         """Set once the consumer has joined the group."""
@@ -111,8 +111,8 @@ class EventConsumer:
         marks = ReplayMarks(self._store, self._in_flight.marks if self._in_flight else {})
         batch = decode_batch(fetched.messages, self._working_copy.settings, marks)
         self._await_commit()
-        if time.monotonic() - self._chores_done > _CHORE_SECONDS:
-            self._do_chores()
+        if time.monotonic() - self._upkeep_done > _UPKEEP_SECONDS:
+            self._do_upkeep()
         if len(fetched.messages) >= _BACKLOG_MESSAGES:
             self._in_flight = _InFlight(self._second_thread.submit(self._commit, fetched, batch), marks)
         else:
@@ -125,7 +125,7 @@ class EventConsumer:
         limit = self._committer.limit.messages
         return min(max(self._store.settings.batch_size // 10, 1), limit) if self._working_copy.has_peers else limit
 
-    def _commit(self, fetched: Fetched, batch: Batch) -> None:
+    def _commit(self, fetched: FetchedBatch, batch: DecodedBatch) -> None:
         if fetched.positions:
             self._committer.commit(fetched, batch, self._watermark.learned_until)
             self._source.committed(fetched)
@@ -142,8 +142,8 @@ class EventConsumer:
         if in_flight:
             in_flight.done.result()
 
-    def _do_chores(self) -> None:
-        self._chores_done = time.monotonic()
+    def _do_upkeep(self) -> None:
+        self._upkeep_done = time.monotonic()
         self._source.copy_offsets_to_kafka()
         self._metrics.lag.clear()
         for partition, lag in self._source.lags().items():

@@ -34,9 +34,9 @@ class DeadLetter(NamedTuple):
     @classmethod
     def of(cls, message: Message, cause: str, arrival: float) -> Self:
         value = (message.value() or b"")[: limits.MESSAGE_BYTES]
-        place = (*partition_of(message), message.offset() or 0)
-        digest = blake2b(repr((place, message.timestamp())).encode() + value, digest_size=12).hexdigest()
-        return cls(digest, cause, *place, arrival, value.decode(errors="surrogateescape"))
+        location = (*partition_of(message), message.offset() or 0)
+        digest = blake2b(repr((location, message.timestamp())).encode() + value, digest_size=12).hexdigest()
+        return cls(digest, cause, *location, arrival, value.decode(errors="surrogateescape"))
 
     def encode(self) -> bytes:
         return json.dumps(self._asdict()).encode()

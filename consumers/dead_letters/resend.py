@@ -10,16 +10,16 @@ from stream_rec.contracts import limits
 from stream_rec.contracts.event_rules import EventRules
 from stream_rec.contracts.events import decode
 from stream_rec.errors import Rejected
-from stream_rec.kafka.publisher import Keyed
+from stream_rec.kafka.publisher import KeyedMessage
 from stream_rec.store.commit.repeats import still_retryable
 from stream_rec.store.connection import Store
 from stream_rec.writing.writer import Writer
 
 
-def send_again(box: DeadLetterQueue, settings: Settings) -> tuple[int, int]:
+def send_again(queue: DeadLetterQueue, settings: Settings) -> tuple[int, int]:
     """Return how many were sent and how many are still refused. A letter is learned once, however often it is sent."""
     store = Store(settings)
-    manifest, letters = store.manifest(), box.read()
+    manifest, letters = store.manifest(), queue.read()
     sent = refused = 0
     with closing(Writer(settings, store)) as writer:
         while manifest and (some := list(islice(letters, limits.BATCH_LENGTH))):
@@ -31,7 +31,7 @@ def send_again(box: DeadLetterQueue, settings: Settings) -> tuple[int, int]:
     return sent, refused
 
 
-def _prepare_retry(letter: DeadLetter, rules: EventRules) -> Keyed | None:
+def _prepare_retry(letter: DeadLetter, rules: EventRules) -> KeyedMessage | None:
     event = decode(letter.value.encode())
     assert "user_id" in event, "only an event is ever refused by the settings"
     try:

@@ -11,7 +11,7 @@ import numpy as np
 from confluent_kafka import Message
 
 from consumers.dead_letters.queue import DeadLetter
-from stream_rec.contracts.event_rules import EventRules, Signal, trains
+from stream_rec.contracts.event_rules import EventMeaning, EventRules, trains
 from stream_rec.contracts.events import Command, TopicEvent, decode
 from stream_rec.errors import Rejected
 from stream_rec.model.batch import EventBatch, Indices, Mask
@@ -39,7 +39,7 @@ class ReplayMarks(dict[tuple[str, int], int]):
 
 
 @dataclass
-class Batch:
+class DecodedBatch:
     events: EventBatch
     """The accepted events. Their users and items are indices into `user_ids` and `item_ids`."""
     user_ids: list[str]
@@ -68,10 +68,10 @@ def partition_id_of(topic: str, partition: int) -> int:
     return (zlib.crc32(topic.encode()) + partition) % (2**31 - 1) + 1
 
 
-def decode_batch(messages: list[Message], rules: EventRules, marks: ReplayMarks) -> Batch:
+def decode_batch(messages: list[Message], rules: EventRules, marks: ReplayMarks) -> DecodedBatch:
     users: list[str] = []
     items: list[str] = []
-    signals: list[Signal] = []
+    meanings: list[EventMeaning] = []
     arrivals: list[float] = []
     partition_ids: list[int] = []
     commands: list[tuple[int, Command, Stamp]] = []
@@ -94,7 +94,7 @@ def decode_batch(messages: list[Message], rules: EventRules, marks: ReplayMarks)
                     replayed_again += 1
                     continue
                 marks[log] = replay[1]
-            signals.append(interpret(event, arrival))
+            meanings.append(interpret(event, arrival))
         except Rejected as rejection:
             letters.append(DeadLetter.of(message, str(rejection), arrival))
             if event is not None:
@@ -107,16 +107,16 @@ def decode_batch(messages: list[Message], rules: EventRules, marks: ReplayMarks)
         arrivals.append(arrival)
         partition_ids.append(partition_id)
 
-    (user_ids, user_places), (item_ids, item_places) = _distinct(users), _distinct(items)
-    types, *numbers = zip(*signals, strict=True) if signals else [()] * 5
+    (user_ids, user_indices), (item_ids, item_indices) = _distinct(users), _distinct(items)
+    types, *numbers = zip(*meanings, strict=True) if meanings else [()] * 5
     events = EventBatch._make(
-        [user_places, item_places, *(np.fromiter(column, float, len(types)) for column in numbers)]
+        [user_indices, item_indices, *(np.fromiter(column, float, len(types)) for column in numbers)]
     )
     counts = Counter(types)
     trained = (
         np.ones(len(types), bool) if all(map(trains, counts)) else np.fromiter(map(trains, types), bool, len(types))
     )
-    return Batch(
+    return DecodedBatch(
         events,
         user_ids,
         item_ids,
@@ -136,6 +136,6 @@ def decode_batch(messages: list[Message], rules: EventRules, marks: ReplayMarks)
 
 def _distinct(ids: list[str]) -> tuple[list[str], Indices]:
     """The distinct ids in order of first appearance, and each given id's index among them."""
-    places: dict[str, int] = {}
-    found = np.array([places.setdefault(each, len(places)) for each in ids], np.int32)
-    return list(places), found
+    indices: dict[str, int] = {}
+    found = np.array([indices.setdefault(each, len(indices)) for each in ids], np.int32)
+    return list(indices), found

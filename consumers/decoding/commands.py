@@ -7,7 +7,7 @@ from stream_rec.contracts.events import Command
 from stream_rec.model.item_names import attribute_tags, category_tags
 
 
-class Named(NamedTuple):
+class CommandTargets(NamedTuple):
     """These must be loaded, or given rows, before the commands run."""
 
     users: list[str]
@@ -16,14 +16,14 @@ class Named(NamedTuple):
 
     @classmethod
     def by(cls, commands: Iterable[Command], secret: bytes) -> Self:
-        named = cls([], [], [])
+        targets = cls([], [], [])
         for command in commands:
             if command["command"] == "put_item":
-                named.items.append(str(command["item"]["item_id"]))
-                named.tags.extend(category_tags(command["item"].get("categories", ())))
+                targets.items.append(str(command["item"]["item_id"]))
+                targets.tags.extend(category_tags(command["item"].get("categories", ())))
             elif command["command"] == "put_user":
-                named.users.append(str(command["user"]["user_id"]))
-                named.tags.extend(attribute_tags(secret, command["user"]["attributes"]))
+                targets.users.append(str(command["user"]["user_id"]))
+                targets.tags.extend(attribute_tags(secret, command["user"]["attributes"]))
             else:
-                (named.users if command["command"] == "delete_user" else named.items).append(str(command["id"]))
-        return named
+                (targets.users if command["command"] == "delete_user" else targets.items).append(str(command["id"]))
+        return targets

@@ -17,7 +17,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from stream_rec.errors import StreamRecError, Unavailable
 from stream_rec.kafka.clients import connect, consumer_config
-from stream_rec.kafka.faults import Faults
+from stream_rec.kafka.faults import ErrorExplainer
 from stream_rec.kafka.topics import Partition
 from stream_rec.store.connection import Store
 
@@ -61,12 +61,12 @@ class GroupClaim:
     def __init__(self, store: Store, consumer: Consumer, offsets: Callable[[], Mapping[Partition, int]]) -> None:
         """`offsets` gives the stored offsets of the consumer's partitions, in any thread."""
         self._store, self._consumer, self._offsets = store, consumer, offsets
-        self._faults = Faults(store.settings)
+        self._errors = ErrorExplainer(store.settings)
         # Not the admin client, whose request for offsets can abort the process when the coordinator dies.
-        self._onlooker = connect(Consumer, consumer_config(store.settings) | {"error_cb": self._faults.note})
+        self._observer = connect(Consumer, consumer_config(store.settings) | {"error_cb": self._errors.note})
         self._own = Claim(store.keys.prefix, "", secrets.token_hex(6), _milliseconds(), 0)
         self._peers = {self._own.member}
-        self._sightings: dict[tuple[Partition, str], dict[int, float]] = defaultdict(dict)
+        self._renewals_seen: dict[tuple[Partition, str], dict[int, float]] = defaultdict(dict)
         """For each claim of another model, when we first saw each renewal."""
         self._partitions: list[Partition] = []
         self._contested: dict[Partition, int] = {}
@@ -107,17 +107,17 @@ class GroupClaim:
         if self._watcher.is_alive():
             self._watcher.join()
         self._commit(self._offsets(), renewed=0)
-        self._onlooker.close()
+        self._observer.close()
 
     def _wait_until_free(self) -> None:
         while True:
             undecided = False
-            for partition, (_, claim) in self._strangers().items():
-                sightings = self._sightings[partition, claim.member]
-                if len(sightings) >= _LIVE_RENEWALS:
+            for partition, (_, claim) in self._foreign_claims().items():
+                renewals = self._renewals_seen[partition, claim.member]
+                if len(renewals) >= _LIVE_RENEWALS:
                     raise self._refusal(claim)
                 recent = _milliseconds() - claim.renewed < _LONG_DEAD_SECONDS * 1000
-                undecided |= recent and time.monotonic() - sightings[claim.renewed] < _DEAD_SECONDS
+                undecided |= recent and time.monotonic() - renewals[claim.renewed] < _DEAD_SECONDS
             if not undecided:
                 return
             time.sleep(_RENEW_SECONDS / 4)
@@ -134,49 +134,47 @@ class GroupClaim:
     def _settle_contest(self) -> None:
         """A model that joined later leaves when it sees our claim. We may own no partition, so we claim its ones."""
         contested = {}
-        for partition, (offset, claim) in self._strangers(2 * _RENEW_SECONDS).items():
-            if len(self._sightings[partition, claim.member]) >= _LIVE_RENEWALS:
+        for partition, (offset, claim) in self._foreign_claims(2 * _RENEW_SECONDS).items():
+            if len(self._renewals_seen[partition, claim.member]) >= _LIVE_RENEWALS:
                 if (claim.since, claim.model) < (self._own.since, self._own.model):
                     self._rival = claim
                 else:
                     contested[partition] = offset
         self._contested = contested
 
-    def _strangers(self, timeout: float = _START_SECONDS) -> dict[Partition, tuple[int, Claim]]:
+    def _foreign_claims(self, timeout: float = _START_SECONDS) -> dict[Partition, tuple[int, Claim]]:
         self._own = self._own._replace(model=_model_id(self._store))
         claims = self._read(timeout)
         for _, claim in claims.values():
             if claim.model == self._own.model:
                 self._peers.add(claim.member)
                 self._own = self._own._replace(since=min(self._own.since, claim.since))
-        strangers = {
-            at: found for at, found in claims.items() if found[1].renewed and found[1].member not in self._peers
-        }
-        for partition, (_, claim) in strangers.items():
-            if len(sightings := self._sightings[partition, claim.member]) < _LIVE_RENEWALS:
-                sightings.setdefault(claim.renewed, time.monotonic())
-        return strangers
+        foreign = {at: found for at, found in claims.items() if found[1].renewed and found[1].member not in self._peers}
+        for partition, (_, claim) in foreign.items():
+            if len(renewals := self._renewals_seen[partition, claim.member]) < _LIVE_RENEWALS:
+                renewals.setdefault(claim.renewed, time.monotonic())
+        return foreign
 
     def _read(self, timeout: float = _START_SECONDS) -> dict[Partition, tuple[int, Claim]]:
         deadline = time.monotonic() + timeout
         while True:
             self._take_notice()
             try:
-                found = self._onlooker.committed([TopicPartition(*each) for each in self._partitions], timeout)
+                found = self._observer.committed([TopicPartition(*each) for each in self._partitions], timeout)
                 break
             except KafkaException as error:
                 self._take_notice()
                 if error.args[0].code() not in _COORDINATOR_MOVING or time.monotonic() > deadline:
-                    raise self._faults.explain(error.args[0], "Read", self._partitions[0][0]) from None
+                    raise self._errors.explain(error.args[0], "Read", self._partitions[0][0]) from None
             time.sleep(_RENEW_SECONDS / 4)
-        self._faults.forget()
+        self._errors.forget()
         return {(at.topic, at.partition): (at.offset, claim) for at in found if (claim := Claim.parse(at.metadata))}
 
     def _take_notice(self) -> None:
         """Polling also renews a sign-in token."""
-        notice = self._onlooker.poll(0)
+        notice = self._observer.poll(0)
         if notice is not None and (error := notice.error()):
-            self._faults.note(error)
+            self._errors.note(error)
 
     def _commit(self, offsets: Mapping[Partition, int], renewed: int) -> None:
         claim = self._own._replace(renewed=renewed).encode()

@@ -9,7 +9,7 @@ from stream_rec.store.commit.offsets import Position
 logger = logging.getLogger(__name__)
 
 
-def place(log: PartitionLog, stored: Position | None, learned_before: bool, skip_expired: bool) -> Position:
+def resume_position(log: PartitionLog, stored: Position | None, learned_before: bool, skip_expired: bool) -> Position:
     """The position at which to resume the partition. Raises where resuming would lose or repeat events.
 
     With nothing `stored`, `learned_before` tells an emptied Redis from a first start.

@@ -15,11 +15,11 @@ from consumers.fetching.compaction import CompactionGuard
 from consumers.fetching.divergence import PartitionLog, is_intact
 from consumers.fetching.fingerprints import advance, epoch_of, offset_of
 from consumers.fetching.group_claim import GroupClaim
-from consumers.fetching.placement import place
+from consumers.fetching.placement import resume_position
 from consumers.fetching.topic_watch import TopicWatch
 from stream_rec.errors import BrokerUnavailable, StreamRecError
 from stream_rec.kafka.clients import FETCHED_BYTES, connect, consumer_config
-from stream_rec.kafka.faults import Faults
+from stream_rec.kafka.faults import ErrorExplainer
 from stream_rec.kafka.topics import Partition, Topics, partition_of
 from stream_rec.store.commit.offsets import Position
 from stream_rec.store.connection import Store
@@ -30,7 +30,7 @@ _IDLE_SECONDS = 0.2
 _RETRY_SECONDS = 1.0
 _MESSAGES_AT_ONCE = 500
 _DENIED = {KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED}
-_HOPELESS = {
+_UNRECOVERABLE = {
     KafkaError._FATAL,
     # The client would skip what it cannot read.
     KafkaError._BAD_MSG,
@@ -39,13 +39,13 @@ _HOPELESS = {
 }
 
 
-class Fetched(NamedTuple):
+class FetchedBatch(NamedTuple):
     messages: list[Message]
     began_at: dict[Partition, Position | None]
     positions: dict[Partition, Position]
 
 
-class _Unplaced:
+class _PendingSeek:
     """A partition that is not read until its leader answers and its log has been checked."""
 
     def __init__(self) -> None:
@@ -66,12 +66,12 @@ class Source:
         self._settings = settings = store.settings
         self._fetched_to: dict[Partition, Position | None] = {}
         """For each of our partitions, what Redis will hold once the batches given out are committed."""
-        self._unplaced: dict[Partition, _Unplaced] = {}
-        self._doubted: set[Partition] = set()
+        self._pending_seeks: dict[Partition, _PendingSeek] = {}
+        self._unverified: set[Partition] = set()
         """Partitions whose log is checked before their next messages are given out."""
         self._committed: dict[Partition, int] = {}
         self._ends: dict[Partition, int] = {}
-        self._faults = Faults(settings)
+        self._errors = ErrorExplainer(settings)
         with ExitStack() as resources:
             self._topics = resources.enter_context(closing(Topics(settings)))
             reports = {"error_cb": self._on_error, "stats_cb": self._on_statistics, "statistics.interval.ms": 1_000}
@@ -103,11 +103,11 @@ class Source:
         """Go back to the stored offsets before the next batch."""
         self.needs_seek = True
 
-    def poll(self, most: int) -> Fetched:
+    def poll(self, most: int) -> FetchedBatch:
         """Wait briefly for one message, then take all that are ready, so batches grow only under a backlog."""
         if self.needs_seek:
             self._load_stored()
-        if self._unplaced and (moved := self._place_reachable()):
+        if self._pending_seeks and (moved := self._seek_reachable()):
             return self._fetched([], moved)
         messages = self._take(most)
         ends = self._take_notices(messages) if any(map(Message.error, messages)) else {}
@@ -115,10 +115,10 @@ class Source:
             return self._fetched([], {})
         runs = _by_partition(messages)
         self._check_logs(runs)
-        if not self._unplaced.keys().isdisjoint(runs):
-            messages = [message for message in messages if partition_of(message) not in self._unplaced]
+        if not self._pending_seeks.keys().isdisjoint(runs):
+            messages = [message for message in messages if partition_of(message) not in self._pending_seeks]
         positions = {}
-        for partition in (runs.keys() | ends.keys()) - self._unplaced.keys():
+        for partition in (runs.keys() | ends.keys()) - self._pending_seeks.keys():
             if before := self._fetched_to.get(partition):
                 after = self._advance(partition, before, runs.get(partition, []), ends.get(partition, 0))
                 if after.offset > before.offset:
@@ -126,7 +126,7 @@ class Source:
         self._compaction.check_gaps()
         return self._fetched(messages, positions)
 
-    def committed(self, fetched: Fetched) -> None:
+    def committed(self, fetched: FetchedBatch) -> None:
         self._committed |= {partition: position.offset for partition, position in fetched.positions.items()}
 
     def stay_in_group(self) -> None:
@@ -150,10 +150,10 @@ class Source:
     def _own_offsets(self) -> dict[Partition, int]:
         return {each: self._committed[each] for each in list(self._fetched_to) if each in self._committed}
 
-    def _fetched(self, messages: list[Message], positions: dict[Partition, Position]) -> Fetched:
+    def _fetched(self, messages: list[Message], positions: dict[Partition, Position]) -> FetchedBatch:
         began_at = {partition: self._fetched_to[partition] for partition in positions}
         self._fetched_to.update(positions)
-        return Fetched(messages, began_at, positions)
+        return FetchedBatch(messages, began_at, positions)
 
     def _advance(self, partition: Partition, before: Position, run: list[Message], end: int) -> Position:
         after = advance(before, run)
@@ -189,13 +189,13 @@ class Source:
                 ends[partition] = offset_of(notice)
             elif error.code() in _DENIED:
                 topic = notice.topic() or ", ".join(self._settings.topics)
-                raise StreamRecError(str(self._faults.explain(error, "Read", topic)))
-            elif error.code() in _HOPELESS:
+                raise StreamRecError(str(self._errors.explain(error, "Read", topic)))
+            elif error.code() in _UNRECOVERABLE:
                 raise StreamRecError(f"Kafka at {self._settings.kafka}: {error.str()}")
             else:
                 log.warning("Kafka at %s: %s", self._settings.kafka, error.str())
                 if partition in self._fetched_to:
-                    self._unplace(partition)
+                    self._require_seek(partition)
                 else:
                     self.rewind()
         messages[:] = [message for message in messages if not message.error()]
@@ -206,19 +206,19 @@ class Source:
         if not self._settings.deployment.has_durable_topic:
             return  # The embedded broker's logs live exactly as long as the stored offsets.
         for topic, watch in self._watches.items():
-            if watch.in_doubt(has_messages=any(partition[0] == topic for partition in runs)):
-                self._doubted.update(partition for partition in self._fetched_to if partition[0] == topic)
+            if watch.may_be_recreated(has_messages=any(partition[0] == topic for partition in runs)):
+                self._unverified.update(partition for partition in self._fetched_to if partition[0] == topic)
                 if not runs:
-                    self._unplace(*self._doubted)
+                    self._require_seek(*self._unverified)
         for partition, run in runs.items():
             position = self._fetched_to.get(partition)
-            if position is None or partition in self._unplaced:
+            if position is None or partition in self._pending_seeks:
                 continue
             # A leader that restarts or changes, which raises the epoch, may have lost messages.
-            if partition in self._doubted or epoch_of(run[-1]) != position.leader_epoch:
-                self._doubted.discard(partition)
+            if partition in self._unverified or epoch_of(run[-1]) != position.leader_epoch:
+                self._unverified.discard(partition)
                 if not self._still_intact(partition, position):
-                    self._unplace(partition, *self._doubted)
+                    self._require_seek(partition, *self._unverified)
 
     def _still_intact(self, partition: Partition, position: Position) -> bool:
         try:
@@ -230,66 +230,68 @@ class Source:
     def _log(self, partition: Partition) -> PartitionLog:
         return PartitionLog(self._topics, partition, self._watches[partition[0]].checksum)
 
-    def _unplace(self, *partitions: Partition) -> None:
+    def _require_seek(self, *partitions: Partition) -> None:
         for partition in partitions:
-            self._unplaced.setdefault(partition, _Unplaced())
-            self._doubted.discard(partition)
+            self._pending_seeks.setdefault(partition, _PendingSeek())
+            self._unverified.discard(partition)
 
     def _load_stored(self) -> None:
         positions = self._store.positions()
         self._fetched_to = {partition: positions.get(partition) for partition in self._fetched_to}
         self._committed |= {partition: position.offset for partition, position in positions.items()}
-        self._unplace(*self._fetched_to)
+        self._require_seek(*self._fetched_to)
         self.needs_seek = False
 
-    def _place_reachable(self) -> dict[Partition, Position]:
+    def _seek_reachable(self) -> dict[Partition, Position]:
         """Seek each waiting partition whose leader answers. Return the positions that must first be stored."""
         moved, refreshed = {}, set()
         for partition, probe in self._finished_probes().items():
             topic = partition[0]
             try:
                 if error := probe.exception():
-                    raise self._faults.explain(error.args[0], "Describe", topic)
+                    raise self._errors.explain(error.args[0], "Describe", topic)
                 if topic not in refreshed:
                     self._watches[topic].refresh()
                     refreshed.add(topic)
-                if (position := self._place(partition)) != self._fetched_to[partition]:
+                if (position := self._resume(partition)) != self._fetched_to[partition]:
                     moved[partition] = position
             except BrokerUnavailable as fault:
                 self._set_aside(partition, fault)
-        faults = [waiting.fault for waiting in self._unplaced.values() if waiting.fault]
+        faults = [waiting.fault for waiting in self._pending_seeks.values() if waiting.fault]
         if faults and len(faults) == len(self._fetched_to):
             raise faults[0]
         return moved
 
     def _finished_probes(self) -> dict[Partition, futures.Future[Any]]:
         first_tries = []
-        for partition, waiting in self._unplaced.items():
+        for partition, waiting in self._pending_seeks.items():
             if waiting.probe is None and time.monotonic() >= waiting.retry_at:
                 waiting.probe = self._topics.probe(partition)
                 if not waiting.fault:
                     first_tries.append(waiting.probe)
         futures.wait(first_tries, _RETRY_SECONDS)  # So that healthy partitions start together.
         return {
-            each: waiting.probe for each, waiting in self._unplaced.items() if waiting.probe and waiting.probe.done()
+            each: waiting.probe
+            for each, waiting in self._pending_seeks.items()
+            if waiting.probe and waiting.probe.done()
         }
 
-    def _place(self, partition: Partition) -> Position:
+    def _resume(self, partition: Partition) -> Position:
         learned_before = partition in self._committed or partition in self._claim.learned_before
         found = self._log(partition)
-        position = place(found, self._fetched_to[partition], learned_before, self._settings.skip_expired)
+        position = resume_position(found, self._fetched_to[partition], learned_before, self._settings.skip_expired)
         try:
             self._seek(TopicPartition(*partition, position.offset))
         except KafkaException as error:
-            raise self._faults.explain(error.args[0], "Read", partition[0]) from None
-        if self._unplaced.pop(partition).fault:
+            raise self._errors.explain(error.args[0], "Read", partition[0]) from None
+        if self._pending_seeks.pop(partition).fault:
             log.info("Reading %s again.", found.name)
         self._ends[partition] = found.end
-        self._faults.forget()
+        self._errors.forget()
         return position
 
     def _set_aside(self, partition: Partition, fault: BrokerUnavailable) -> None:
-        waiting = self._unplaced[partition]
+        waiting = self._pending_seeks[partition]
         if not waiting.fault:
             log.warning("Cannot read %s partition %d for now. %s", *partition, fault)
         waiting.probe, waiting.fault, waiting.retry_at = None, fault, time.monotonic() + _RETRY_SECONDS
@@ -315,12 +317,12 @@ class Source:
         for revoked in partitions:
             partition = revoked.topic, revoked.partition
             self._fetched_to.pop(partition, None)
-            self._unplaced.pop(partition, None)
-            self._doubted.discard(partition)
+            self._pending_seeks.pop(partition, None)
+            self._unverified.discard(partition)
         self.rewind()
 
     def _on_error(self, error: KafkaError) -> None:
-        self._faults.note(error)
+        self._errors.note(error)
         if error.code() == KafkaError._ALL_BROKERS_DOWN:
             self.rewind()
 

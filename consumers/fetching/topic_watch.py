@@ -32,7 +32,7 @@ class TopicWatch:
         if checksum:
             self._trusted_at = asked_at
 
-    def in_doubt(self, has_messages: bool) -> bool:
+    def may_be_recreated(self, has_messages: bool) -> bool:
         """Call after each fetch. An idle consumer asks for the id early, so that the next event need not wait."""
         now = time.monotonic()
         if now - self._trusted_at > _TRUST_SECONDS / (1 if has_messages else 2) and now >= self._ask_at:

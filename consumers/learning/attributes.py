@@ -42,7 +42,7 @@ class AttributeEditor:
         surplus = [
             name
             for names in (kept, removed)
-            for name in sorted(names, key=lambda name: stamps.get(name, _LONG_AGO))[: -limits.TAGS]
+            for name in sorted(names, key=lambda name: stamps.get(name, _LONG_AGO))[: -limits.TAG_COUNT]
         ]
         self._keep(user, set(kept + removed).difference(surplus))
 

@@ -5,10 +5,10 @@ from itertools import compress, repeat
 
 import numpy as np
 
-from consumers.decoding.batch import Batch
-from consumers.decoding.commands import Named
+from consumers.decoding.batch import DecodedBatch
+from consumers.decoding.commands import CommandTargets
 from consumers.learning.catalog_editor import CatalogEditor
-from consumers.learning.identities import Identities, happened
+from consumers.learning.identities import Identities, effective_times
 from stream_rec.config.settings import StoredSettings
 from stream_rec.contracts.events import Command
 from stream_rec.contracts.list_ids import read_list_id
@@ -19,7 +19,7 @@ from stream_rec.store.commit.changes import Commit
 from stream_rec.store.commit.repeats import EventKey, first_arrivals, still_retryable
 from stream_rec.store.commit.stamps import Stamp
 from stream_rec.store.commit.working_copy import WorkingCopy
-from stream_rec.store.figures.ab_tests import KINDS
+from stream_rec.store.figures.ab_tests import COUNTED_AS
 from stream_rec.store.packing import NO_INDICES
 
 Tally = Counter[tuple[str, str]]
@@ -38,35 +38,40 @@ def warm_up(settings: StoredSettings) -> None:
     model.changes.rebase(np.zeros(1, np.int32), model.items[:1].copy())
 
 
-def admit_names(working_copy: WorkingCopy, batch: Batch, named: Named) -> None:
+def admit_names(working_copy: WorkingCopy, batch: DecodedBatch, targets: CommandTargets) -> None:
     # An impression alone does not make an item known.
     trained = np.bincount(batch.events.items[batch.trains], minlength=len(batch.item_ids))
-    working_copy.admit([*named.items, *compress(batch.item_ids, trained.tolist())], named.tags)
+    working_copy.admit([*targets.items, *compress(batch.item_ids, trained.tolist())], targets.tags)
 
 
 class BatchLearner:
     """One attempt to learn a batch whose items and tags have rows. It changes the working copy, but not Redis."""
 
     def __init__(
-        self, working_copy: WorkingCopy, batch: Batch, named: Named, commit: Commit, learned_until: float
+        self,
+        working_copy: WorkingCopy,
+        batch: DecodedBatch,
+        targets: CommandTargets,
+        commit: Commit,
+        learned_until: float,
     ) -> None:
         self._working_copy = working_copy
         self._model = working_copy.model
         self._batch = batch
         self._commit = commit
-        self._catalog = CatalogEditor(working_copy.item_cache, commit, named.items)
+        self._catalog = CatalogEditor(working_copy.item_cache, commit, targets.items)
         self._identities = Identities(working_copy, commit.users, learned_until)
         self._visitors = {
-            place: str(visitor)
-            for place, event in batch.rare.items()
+            index: str(visitor)
+            for index, event in batch.rare.items()
             if (visitor := event.get("anonymous_id")) is not None
         }
         """The visitor whom each event signs in, by the event's index."""
         working_copy.users.empty_if_full()
-        slots = working_copy.users.load([*batch.user_ids, *named.users, *self._visitors.values()])
+        slots = working_copy.users.load([*batch.user_ids, *targets.users, *self._visitors.values()])
         commit.users.read.append(slots)
         self._identities.load_owners(slots[: len(batch.user_ids)])
-        self._identities.attributes.load(working_copy.users.slots[user_id] for user_id in named.users)
+        self._identities.attributes.load(working_copy.users.slots[user_id] for user_id in targets.users)
         self._users = slots[batch.events.users]
         """Each event's user. Sign-ins may replace it with the event's real owner just before it is learned."""
         self._partition_ids = batch.partition_ids.copy()
@@ -108,10 +113,10 @@ class BatchLearner:
 
     def _skip_repeats(self) -> None:
         batch, marks, store = self._batch, self._commit.repeats, self._working_copy.store
-        letters = {place: event["dead_letter"] for place, event in batch.rare.items() if "dead_letter" in event}
+        letters = {index: event["dead_letter"] for index, event in batch.rare.items() if "dead_letter" in event}
         retryable = still_retryable(store, list(letters.values()))
-        for place, letter in letters.items():
-            self._counted[place] = letter in retryable
+        for index, letter in letters.items():
+            self._counted[index] = letter in retryable
             retryable.discard(letter)
             marks.retried.append(letter)
 
@@ -120,16 +125,16 @@ class BatchLearner:
             self._working_copy.settings.event_id_seconds,
         )
         keys = {
-            place: EventKey.of(user_keys[self._users[place]], str(event_id), str(event["item_id"]), batch.types[place])
-            for place, event in batch.rare.items()
-            if (event_id := event.get("event_id")) is not None and self._counted[place]
+            index: EventKey.of(user_keys[self._users[index]], str(event_id), str(event["item_id"]), batch.types[index])
+            for index, event in batch.rare.items()
+            if (event_id := event.get("event_id")) is not None and self._counted[index]
         }
         seen = first_arrivals(store, keys.values())
-        for place, key in keys.items():
-            if key in seen and batch.arrivals[place] - seen[key] <= window:
-                self._counted[place] = False
+        for index, key in keys.items():
+            if key in seen and batch.arrivals[index] - seen[key] <= window:
+                self._counted[index] = False
             else:
-                seen[key] = marks.event_ids[key] = batch.arrivals[place]
+                seen[key] = marks.event_ids[key] = batch.arrivals[index]
 
     def _learn_run(self, ranked: Mask, start: int, end: int) -> None:
         """Learn the events between two commands, in time order, which interleaves their partitions again."""
@@ -138,39 +143,39 @@ class BatchLearner:
         if self._visitors or self._working_copy.users.visitors or self._working_copy.users.erased_at:
             self._sign_in(start, end)
             self._find_owners(start, end)
-        places = start + np.flatnonzero(self._batch.trains[start:end] & self._counted[start:end])
-        places = places[np.argsort(self._events["time"][places], kind="stable")]
-        run, details = from_stored(self._users[places], self._events.take(places))
-        self._note_accuracy(run, self._model.learn(run, ranked[places], details))
-        self._identities.note_partitions(run.users, self._partition_ids[places])
+        indices = start + np.flatnonzero(self._batch.trains[start:end] & self._counted[start:end])
+        indices = indices[np.argsort(self._events["time"][indices], kind="stable")]
+        run, details = from_stored(self._users[indices], self._events.take(indices))
+        self._note_accuracy(run, self._model.learn(run, ranked[indices], details))
+        self._identities.note_partitions(run.users, self._partition_ids[indices])
         self._touched.append(run.users)
 
     def _sign_in(self, start: int, end: int) -> None:
         """Apply sign-ins in message order, which breaks ties in time between a sign-in and its visitor's events."""
         cache, times = self._working_copy.users, self._events["time"]
-        for place, user in enumerate(self._users[start:end].tolist(), start):
+        for index, user in enumerate(self._users[start:end].tolist(), start):
             if user in cache.visitors:
-                times[place] = self._identities.after_ties(user, float(times[place]), int(self._partition_ids[place]))
-            if place in self._visitors and self._counted[place]:
-                visitor, time = cache.slots[self._visitors[place]], float(times[place])
-                happened_at = min(time, self._batch.arrivals[place])
-                self._identities.sign_in(visitor, user, time, int(self._partition_ids[place]), happened_at)
+                times[index] = self._identities.after_ties(user, float(times[index]), int(self._partition_ids[index]))
+            if index in self._visitors and self._counted[index]:
+                visitor, time = cache.slots[self._visitors[index]], float(times[index])
+                happened_at = min(time, self._batch.arrivals[index])
+                self._identities.sign_in(visitor, user, time, int(self._partition_ids[index]), happened_at)
 
     def _find_owners(self, start: int, end: int) -> None:
         cache, rare = self._working_copy.users, self._batch.rare
         by_user: defaultdict[int, list[int]] = defaultdict(list)
-        for place, user in enumerate(self._users[start:end].tolist(), start):
-            if (user in cache.visitors or user in cache.erased_at) and self._counted[place]:
-                by_user[user].append(place)
+        for index, user in enumerate(self._users[start:end].tolist(), start):
+            if (user in cache.visitors or user in cache.erased_at) and self._counted[index]:
+                by_user[user].append(index)
         for user, own in by_user.items():
-            places, events = np.array(own), self._events[own]
-            events["count"] = self._batch.trains[places]  # So that no impression is held for another owner.
-            undated = [place in rare and bool(rare[place].get("undated")) for place in own]
-            self._counted[places] = False
-            for owner, stop in self._identities.owners(user, events, np.where(undated, 0, happened(events))):
-                self._users[places[stop.places]], self._counted[places[stop.places]] = owner, True
+            indices, events = np.array(own), self._events[own]
+            events["count"] = self._batch.trains[indices]  # So that no impression is held for another owner.
+            undated = [index in rare and bool(rare[index].get("undated")) for index in own]
+            self._counted[indices] = False
+            for owner, stop in self._identities.owners(user, events, np.where(undated, 0, effective_times(events))):
+                self._users[indices[stop.indices]], self._counted[indices[stop.indices]] = owner, True
                 if stop.came_by:
-                    self._partition_ids[places[stop.places]] = stop.came_by.partition_id
+                    self._partition_ids[indices[stop.indices]] = stop.came_by.partition_id
 
     def _note_accuracy(self, run: EventBatch, outcome: Outcome) -> None:
         rated = ~np.isnan(run.ratings)
@@ -187,14 +192,14 @@ class BatchLearner:
 
     def _note_lists(self) -> None:
         keys, types = self._working_copy.list_keys, self._batch.types
-        for place, event in self._batch.rare.items():
-            list_id = event.get("list_id") if types[place] in KINDS and self._counted[place] else None
+        for index, event in self._batch.rare.items():
+            list_id = event.get("list_id") if types[index] in COUNTED_AS and self._counted[index] else None
             if list_id and (served := read_list_id(keys, list_id)):
-                self._commit.figures.ab_tests.add(served, types[place])
+                self._commit.figures.ab_tests.add(served, types[index])
 
     def _note_counts(self) -> Tally:
         batch, commit = self._batch, self._commit
-        skipped = Counter(batch.types[place] for place in np.flatnonzero(~self._counted))
+        skipped = Counter(batch.types[index] for index in np.flatnonzero(~self._counted))
         tally = Tally({(name, "learned"): count for name, count in (batch.type_counts - skipped).items()})
         tally.update({(name, "skipped"): count for name, count in skipped.items()})
         tally.update({("replayed", "skipped"): batch.replayed_again, ("invalid", "rejected"): len(batch.letters)})

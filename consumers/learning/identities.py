@@ -19,7 +19,7 @@ from stream_rec.model.state.rows import LEAD_SECONDS, NONE
 from stream_rec.store.commit.changes import UserChanges
 from stream_rec.store.commit.stamps import Stamp
 from stream_rec.store.commit.working_copy import WorkingCopy
-from stream_rec.store.users.visitors import HELD_EVENTS, NOBODY, SignIn, Stop, Visitor, trace
+from stream_rec.store.users.visitors import HELD_EVENTS, NOBODY, Hop, SignIn, Visitor, trace
 
 HOLD_SECONDS = 3_600.0
 """How late a sign-in may reach the topic and still take its events back from a later one."""
@@ -27,7 +27,7 @@ _CURRENT_SECONDS = 10.0
 _NO_PARTITION, _MANY_PARTITIONS = 0, -1
 
 
-def happened(events: Records) -> NDArray[np.float64]:
+def effective_times(events: Records) -> NDArray[np.float64]:
     """The times to compare with an erasure's: each event's own, or its arrival if that is earlier."""
     return np.asarray(events["time"] - events["lead"] * LEAD_SECONDS)
 
@@ -78,7 +78,7 @@ class Identities:
         # they are erased too.
         events = self._model.user_table.events_of(user)
         in_order = self._model.users["partition_id"][user] in (_NO_PARTITION, stamp.partition_id)
-        self._replace(user, events[:0] if in_order else events[happened(events) >= stamp.arrival + TIE_SECONDS])
+        self._replace(user, events[:0] if in_order else events[effective_times(events) >= stamp.arrival + TIE_SECONDS])
         self.attributes.drop(user, stamp.follows)
 
     def put_attributes(self, update: UserUpdate, stamp: Stamp) -> None:
@@ -91,13 +91,13 @@ class Identities:
             self.attributes.put(user, update["attributes"], stamp)
             self._keep(user)
 
-    def owners(self, user: int, events: Records, happened_at: NDArray[np.float64]) -> Iterator[tuple[int, Stop]]:
+    def owners(self, user: int, events: Records, happened_at: NDArray[np.float64]) -> Iterator[tuple[int, Hop]]:
         """Follow this user's events through sign-ins, and yield each owner with theirs. Erased events have none."""
-        for holder, stop in self._trace(user, events):
-            if stop.leaves_by:
-                self._hold(holder, events[stop.places], stop.leaves_by)
-            elif len(places := stop.places[happened_at[stop.places] >= self._cache.erased_at.get(holder, 0)]):
-                yield holder, stop._replace(places=places)
+        for holder, hop in self._trace(user, events):
+            if hop.leaves_by:
+                self._hold(holder, events[hop.indices], hop.leaves_by)
+            elif len(indices := hop.indices[happened_at[hop.indices] >= self._cache.erased_at.get(holder, 0)]):
+                yield holder, hop._replace(indices=indices)
 
     def note_partitions(self, users: Indices, partition_ids: Indices) -> None:
         known = self._model.users["partition_id"]
@@ -128,22 +128,22 @@ class Identities:
     def _give(self, sign_in: SignIn, events: Records) -> None:
         if sign_in.user == NOBODY or not len(events):
             return
-        for owner, stop in self.owners(self._slot(sign_in.user), events, happened(events)):
-            self._model.absorb(owner, events[stop.places])
-            self.note_partitions(np.array([owner]), np.array([(stop.came_by or sign_in).partition_id]))
+        for owner, hop in self.owners(self._slot(sign_in.user), events, effective_times(events)):
+            self._model.absorb(owner, events[hop.indices])
+            self.note_partitions(np.array([owner]), np.array([(hop.came_by or sign_in).partition_id]))
             self.changed.add(owner)
 
     def _take_back(self, sign_in: SignIn, events: Records) -> None:
         if sign_in.user == NOBODY or not len(events):
             return
-        for holder, stop in self._trace(self._slot(sign_in.user), events):
-            if stop.leaves_by:
+        for holder, hop in self._trace(self._slot(sign_in.user), events):
+            if hop.leaves_by:
                 visitor = self._cache.visitors[holder]
-                visitor.held = _without(visitor.held, events[stop.places], exact=True)
+                visitor.held = _without(visitor.held, events[hop.indices], exact=True)
                 self._changes.visitors.add(holder)
             elif self._model.users["events"][holder]:
-                reached = events[stop.places]
-                reached = reached[happened(reached) >= self._cache.erased_at.get(holder, 0)]
+                reached = events[hop.indices]
+                reached = reached[effective_times(reached) >= self._cache.erased_at.get(holder, 0)]
                 self._model.replace_events(
                     holder, _without(self._model.user_table.events_of(holder), reached, exact=False)
                 )
@@ -170,10 +170,10 @@ class Identities:
         self.changed.add(user)
         self._emptied.discard(user)
 
-    def _trace(self, user: int, events: Records) -> Iterator[tuple[int, Stop]]:
-        start = Stop(self._cache.keys[user], np.arange(len(events)), None, None)
-        for stop in trace(lambda key: self._cache.visitors.get(self._slot(key)), events["time"], start):
-            yield self._slot(stop.user), stop
+    def _trace(self, user: int, events: Records) -> Iterator[tuple[int, Hop]]:
+        start = Hop(self._cache.keys[user], np.arange(len(events)), None, None)
+        for hop in trace(lambda key: self._cache.visitors.get(self._slot(key)), events["time"], start):
+            yield self._slot(hop.user), hop
 
     def _slot(self, key: bytes) -> int:
         slots = self._cache.load_keys([key])
@@ -194,6 +194,6 @@ def _without(events: Records, gone: Records, exact: bool) -> Records:
         elif not exact:
             unfound[event["item"]] += int(event["count"])
     for item, count in unfound.items():
-        for place in np.flatnonzero((events["item"] == item) & (events["count"] > 1))[:1]:
-            events["count"][place] -= min(count, events["count"][place])
+        for index in np.flatnonzero((events["item"] == item) & (events["count"] > 1))[:1]:
+            events["count"][index] -= min(count, events["count"][index])
     return events[events["count"] > 0]

@@ -21,7 +21,7 @@ class RankingSampler:
     """
 
     def __init__(self) -> None:
-        self._chance = np.random.default_rng()
+        self._rng = np.random.default_rng()
         self._asked_at = time.monotonic()
         self._events = self._seconds = 0.0
 
@@ -31,4 +31,4 @@ class RankingSampler:
         self._events = self._events * kept + events
         self._seconds = self._seconds * kept + _MEMORY_SECONDS * (1 - kept)
         affordable = self._seconds * _ITEM_SCORES_PER_SECOND / max(items, _FEWEST_ITEMS)
-        return self._chance.random(events) * self._events < affordable
+        return self._rng.random(events) * self._events < affordable

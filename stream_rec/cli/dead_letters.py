@@ -17,16 +17,16 @@ def dead_letters(
     from consumers.dead_letters.queue import DeadLetterQueue
     from consumers.dead_letters.resend import send_again
 
-    with closing(DeadLetterQueue(settings)) as box:
+    with closing(DeadLetterQueue(settings)) as queue:
         if resend:
-            sent, refused = send_again(box, settings)
+            sent, refused = send_again(queue, settings)
             advice = " Restart a consumer, or `up`, with the --weight or --rating-scale that they need." * bool(refused)
             typer.echo(f"Sent {sent:,} again. The stored settings still refuse {refused:,}.{advice}", err=True)
             return
         listed = 0
-        for letter in box.read():
+        for letter in queue.read():
             listed += 1
             # Quoted, so that a message cannot send control codes to the terminal.
-            place = f"{letter.topic} partition {letter.partition} offset {letter.offset}"
-            print(letter.encode().decode() if as_json else f"{place}: {letter.cause}: {letter.value[:200]!r}")
+            location = f"{letter.topic} partition {letter.partition} offset {letter.offset}"
+            print(letter.encode().decode() if as_json else f"{location}: {letter.cause}: {letter.value[:200]!r}")
     typer.echo(f"Dead letters: {listed:,}, with any that were since sent again.", err=True)

@@ -30,7 +30,7 @@ def demo(
     from stream_rec.logs.replay.events import Pace, replay_log
 
     pace = Pace(rate, speed)
-    log = read_and_describe(paths, log_options, settings.part(EventRules))
+    log = read_and_describe(paths, log_options, settings.subset(EventRules))
     run_demo(
         settings.model_copy(update={"rating_scale": log.rating_scale}),
         lambda local, stop: replay_log(log, local, pace, stop=stop),

@@ -41,9 +41,9 @@ def evaluate(
 
     if report:
         check_report(report, paths)
-    log = read_and_describe(paths, log_options, settings.part(EventRules))
+    log = read_and_describe(paths, log_options, settings.subset(EventRules))
     events, user_ids, item_ids = log.arrays()
-    model_settings = settings.part(ModelSettings)
+    model_settings = settings.subset(ModelSettings)
     with progress_bar("Evaluating", folds) as advance:
         if folds:
             results = evaluate_folds(events, log.rating_scale, model_settings, folds, epochs, baselines, advance)

@@ -39,9 +39,9 @@ def with_settings(*names: str, need: "Need" = "read") -> Callable[[CliCommand], 
             settings = load_settings(config, **flags)
             with ExitStack() as running:
                 if settings.data_dir and set(MODEL_FLAGS) <= set(names):
-                    from stream_rec.local.stack import reach
+                    from stream_rec.local.stack import open_stack
 
-                    settings = running.enter_context(reach(settings, need))
+                    settings = running.enter_context(open_stack(settings, need))
                 command(settings=settings, **arguments)
 
         own = [item for item in inspect.signature(command).parameters.values() if item.name != "settings"]

@@ -35,7 +35,7 @@ def replay(
     pace = Pace(rate, speed)
     with closing(Store(settings)) as store, closing(Topics(settings)) as topics:
         topics.ensure(settings.topics[0], "Write")  # A wrong address should not wait for a long log to be read.
-        rules = reading_rules(settings.part(EventRules), live_rules(settings, store))
+        rules = reading_rules(settings.subset(EventRules), live_rules(settings, store))
     with progress_bar("Reading") as advance:
         log = read_log(paths, log_options, rules, advance)
     print(*log.summary(), sep="\n", file=sys.stderr)

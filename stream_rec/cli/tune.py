@@ -41,10 +41,10 @@ def tune(
     if report.resolve() == output.resolve():
         raise StreamRecError(f"The settings and the page cannot both go to {output}")
     check_report(report, paths)
-    log = read_and_describe(paths, log_options, settings.part(EventRules))
+    log = read_and_describe(paths, log_options, settings.subset(EventRules))
     protocol = Protocol(log.arrays()[0], log.rating_scale)
     with progress_bar("Tuning", trials + len(tuning.FACTOR_COUNTS)) as advance:
-        best, results = tuning.tune(protocol, settings.part(ModelSettings), trials, seconds, advance)
+        best, results = tuning.tune(protocol, settings.subset(ModelSettings), trials, seconds, advance)
     if as_json:
         print(json.dumps({**results.details, **results.rows}))
     else:

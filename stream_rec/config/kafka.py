@@ -11,7 +11,7 @@ def split_names(names: Any) -> Any:
     return [name.strip(' "') for name in names.strip("[]").split(",") if name] if isinstance(names, str) else names
 
 
-Names = Annotated[list[str], NoDecode, BeforeValidator(split_names)]
+NameList = Annotated[list[str], NoDecode, BeforeValidator(split_names)]
 
 
 class KafkaSettings(BaseModel):
@@ -22,7 +22,7 @@ class KafkaSettings(BaseModel):
     kafka_aws_region: str | None = Field(
         None, pattern=r"^[a-z0-9-]+$", description="Sign in to Amazon MSK in this region, with IAM."
     )
-    topics: Names = Field(
+    topics: NameList = Field(
         ["stream-rec.events"], min_length=1, description="Topics to consume. Our own writes go to the first."
     )
     dead_letter_topic: str = Field("stream-rec.events.dead", description="Topic for rejected messages.")

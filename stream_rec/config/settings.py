@@ -25,7 +25,7 @@ from stream_rec.config.serving import ServingSettings
 from stream_rec.contracts.event_rules import EventRules
 from stream_rec.errors import StreamRecError, describe
 
-Part = TypeVar("Part", bound=BaseModel)
+Subset = TypeVar("Subset", bound=BaseModel)
 
 STACK_FILE = "stack.json"
 """In a running local stack's data folder: the settings by which other commands reach it."""
@@ -70,7 +70,7 @@ class StoredSettings(EventRules, ModelSettings):
 class Settings(BaseSettings, StoredSettings, ServingSettings, ConsumerSettings, ConnectionSettings):
     model_config = SettingsConfigDict(env_prefix="STREAM_REC_", extra="forbid", frozen=True, env_ignore_empty=True)
 
-    def part(self, kind: type[Part]) -> Part:
+    def subset(self, kind: type[Subset]) -> Subset:
         """Only the settings of one base class. The result still records which of them the user gave."""
         return kind(**{name: getattr(self, name) for name in self.model_fields_set & kind.model_fields.keys()})
 
@@ -100,7 +100,7 @@ def load_settings(config: Path | None = None, **flags: Any) -> Settings:
         raise StreamRecError(f"Bad setting: {describe(error)}") from None
     except SettingsError as error:
         raise StreamRecError(f"Bad setting: {error}. A list or table in a variable is written as JSON.") from None
-    return layered.part(Settings)
+    return layered.subset(Settings)
 
 
 def join_local_stack(settings: Settings) -> Settings:

@@ -41,7 +41,7 @@ class EventType(NamedTuple):
     hide_seconds: float
 
 
-Signal = tuple[str, float, float, float, float]
+EventMeaning = tuple[str, float, float, float, float]
 """Type name, rating (NaN for none), weight, epoch seconds, and seconds for which the item is hidden."""
 
 
@@ -131,7 +131,7 @@ class EventRules(BaseModel):
         """What an event of this type counts as after a long dwell time. It keeps its name."""
         return self._types["long_view"]._replace(name="view") if event_type.name == "view" else event_type
 
-    def interpret(self, event: Interaction, arrival: float) -> Signal:
+    def interpret(self, event: Interaction, arrival: float) -> EventMeaning:
         """The meaning of an event that arrived at `arrival` (epoch seconds), or `Rejected` with the cause."""
         rating = event.get("rating")
         given_type = event.get("type")

@@ -19,7 +19,7 @@ from pydantic_core import CoreSchema, core_schema
 from typing_extensions import TypedDict
 
 from stream_rec.contracts import limits
-from stream_rec.contracts.times import EXPIRY_MILLISECONDS_FROM, read_time, unmistakable
+from stream_rec.contracts.times import EXPIRY_MILLISECONDS_FROM, read_time, to_unambiguous
 from stream_rec.errors import Rejected, describe
 
 
@@ -69,12 +69,12 @@ def _time(*choices: CoreSchema) -> GetPydanticSchema:
 
 def _any_time(value: object) -> float | datetime | None:
     seconds = read_time(value)
-    return None if seconds is None else unmistakable(seconds)
+    return None if seconds is None else to_unambiguous(seconds)
 
 
 def _any_expiry(value: object) -> float | datetime | None:
     seconds = read_time(value, EXPIRY_MILLISECONDS_FROM)
-    return None if seconds is None else unmistakable(max(seconds, 0.0))
+    return None if seconds is None else to_unambiguous(max(seconds, 0.0))
 
 
 def _text(pattern: str, meaning: CoreSchema) -> CoreSchema:
@@ -141,7 +141,7 @@ class ItemUpdate(TypedDict):
 
     item_id: Id
     title: NotRequired[Annotated[str, StringConstraints(max_length=limits.TITLE_CHARACTERS)] | None]
-    categories: NotRequired[Annotated[list[Name], Field(max_length=limits.TAGS)]]
+    categories: NotRequired[Annotated[list[Name], Field(max_length=limits.TAG_COUNT)]]
     available: NotRequired[bool]
     expires_at: NotRequired[Expiry | None]
 
@@ -151,7 +151,7 @@ class UserUpdate(TypedDict):
     """Changes only the attributes that it names. Null removes one."""
 
     user_id: Id
-    attributes: Annotated[dict[Name, Id | bool | None], Field(max_length=limits.TAGS)]
+    attributes: Annotated[dict[Name, Id | bool | None], Field(max_length=limits.TAG_COUNT)]
 
 
 @final

@@ -19,7 +19,7 @@ class PageRequest(BaseModel):
 
     n: Length = 10
     category: list[Name] = Field(
-        default_factory=list, max_length=limits.TAGS, fail_fast=True, description="Only items in any of these."
+        default_factory=list, max_length=limits.TAG_COUNT, fail_fast=True, description="Only items in any of these."
     )
     exclude: Annotated[list[TextId], BATCH] = Field(default_factory=list, description="Items to leave out.")
     cursor: str | None = Field(None, max_length=cursor.MAX_CHARACTERS, description="An earlier page's `next_cursor`.")

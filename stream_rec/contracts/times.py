@@ -59,7 +59,7 @@ def read_time(value: object, milliseconds_from: float = MILLISECONDS_FROM) -> fl
     raise ValueError("not a time")
 
 
-def unmistakable(seconds: float) -> float | datetime:
+def to_unambiguous(seconds: float) -> float | datetime:
     """A form of the time that is not mistaken for milliseconds once it is written to the topic as JSON."""
     if 0 <= seconds < MILLISECONDS_FROM:
         return seconds

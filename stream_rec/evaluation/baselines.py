@@ -22,7 +22,7 @@ def baselines(protocol: Protocol, settings: ModelSettings) -> Iterator[tuple[str
     def learner(**changes: Any) -> Outcome:
         return Model(settings.model_copy(update=RATINGS_ONLY | changes), protocol.rating_scale).learn(protocol.events)
 
-    svd = protocol.judge(svd_scores(protocol))
+    svd = protocol.rank_events(svd_scores(protocol))
     if len(protocol.rated):
         plain = learner(step="kalman", implicit_term=False, contrast=False, corrector=False)
         textbook = (
@@ -37,7 +37,7 @@ def baselines(protocol: Protocol, settings: ModelSettings) -> Iterator[tuple[str
         yield "textbook_svdpp", min(textbook, key=lambda answers: protocol.figures(answers).rmse or 0)
         svd = svd._replace(predicted=svd_ratings(protocol, plain.baseline))
     yield "truncated_svd", svd
-    yield "most_popular", protocol.judge(popularity(protocol))
-    trending = (protocol.judge(popularity(protocol, half_life)) for half_life in HALF_LIVES)
+    yield "most_popular", protocol.rank_events(popularity(protocol))
+    trending = (protocol.rank_events(popularity(protocol, half_life)) for half_life in HALF_LIVES)
     yield "trending", max(trending, key=lambda answers: protocol.figures(answers).hit_rate_at_10 or 0)
-    yield "transitions", protocol.judge(transitions(protocol))
+    yield "transitions", protocol.rank_events(transitions(protocol))

@@ -30,7 +30,7 @@ class MethodOutput(NamedTuple):
     """The top tens at `Protocol.listed`, end to end."""
 
 
-class Figures(NamedTuple):
+class StreamFigures(NamedTuple):
     rmse: float | None
     mae: float | None
     hit_rate_at_10: float | None
@@ -50,9 +50,9 @@ class Protocol:
 
         self._known_from = np.full(self.item_count, len(self))
         np.minimum.at(self._known_from, events.items, np.arange(len(self)))
-        self.meetings = np.flatnonzero(pl.Series(pair_codes(events)).is_first_distinct().to_numpy())
+        self.first_events = np.flatnonzero(pl.Series(pair_codes(events)).is_first_distinct().to_numpy())
         """Positions of the events whose item is new to their user."""
-        scored = self.meetings[self.meetings >= len(self) / 5]
+        scored = self.first_events[self.first_events >= len(self) / 5]
         self.ranked = scored[:: max(1, len(scored) // RANKED_EVENTS)]
         """Positions of the events whose item is ranked."""
         self.listed = evenly_spaced(self.ranked, COVERAGE_LISTS)
@@ -63,7 +63,7 @@ class Protocol:
 
     def met_before(self, position: int) -> np.ndarray:
         """The items that this event's user has met so far."""
-        starts, positions, items = self._meetings_by_user
+        starts, positions, items = self._first_events_by_user
         start, stop = starts[self.events.users[position] :][:2]
         return np.asarray(items[start : start + positions[start:stop].searchsorted(position)])
 
@@ -72,7 +72,7 @@ class Protocol:
         allowed[self.met_before(position)] = False
         return top_n(scores, TOP, allowed)
 
-    def judge(self, scores_by_event: Iterable[np.ndarray]) -> MethodOutput:
+    def rank_events(self, scores_by_event: Iterable[np.ndarray]) -> MethodOutput:
         """Turn scores for all items, one array for each of `ranked`, into ranks and lists."""
         ranks, shown, listed = [], [np.empty(0, np.int32)], set(self.listed.tolist())
         for position, scores in zip(self.ranked.tolist(), scores_by_event, strict=True):
@@ -82,7 +82,7 @@ class Protocol:
                 shown.append(self.top_ten(position, scores))
         return MethodOutput(ranks=np.array(ranks, np.int32), shown=np.concatenate(shown))
 
-    def figures(self, answers: MethodOutput, start: int = 0, stop: int | None = None) -> Figures:
+    def figures(self, answers: MethodOutput, start: int = 0, stop: int | None = None) -> StreamFigures:
         """Scores over the events from `start` to `stop`. Coverage is always that of the whole log."""
         span = start, len(self) if stop is None else stop
         rmse = mae = hit_rate = ndcg = coverage = None
@@ -94,16 +94,16 @@ class Protocol:
             hit_rate, ndcg = len(hits) / len(ranks), float(np.sum(1 / np.log2(hits + 1))) / len(ranks)
         if answers.shown is not None and len(self.listed):
             coverage = len(np.unique(answers.shown)) / self.item_count
-        return Figures(rmse, mae, hit_rate, ndcg, coverage)
+        return StreamFigures(rmse, mae, hit_rate, ndcg, coverage)
 
     def stretches(self, count: int) -> list[tuple[int, int]]:
         """The log cut into at most `count` even parts, as starts and stops."""
         return list(pairwise(np.unique(np.linspace(0, len(self), count + 1, dtype=int)).tolist()))
 
     @cached_property
-    def _meetings_by_user(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        users = self.events.users[self.meetings]
-        by_user = self.meetings[np.argsort(users, kind="stable")]
+    def _first_events_by_user(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        users = self.events.users[self.first_events]
+        by_user = self.first_events[np.argsort(users, kind="stable")]
         starts = np.concatenate([[0], np.bincount(users, minlength=self.user_count).cumsum()])
         return starts, by_user, self.events.items[by_user]
 

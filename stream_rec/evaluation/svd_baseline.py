@@ -35,7 +35,7 @@ def _folded(protocol: Protocol, values: np.ndarray) -> Iterator[tuple[slice, np.
     A user's first value for an item fills that cell of the matrix.
     """
     events, first_values = protocol.events, np.zeros(len(protocol))
-    first_values[protocol.meetings] = values[protocol.meetings]
+    first_values[protocol.first_events] = values[protocol.first_events]
     for start, stop in protocol.stretches(FITS):
         cells = events.users[:start], events.items[:start]
         past = csr_array((first_values[:start], cells), shape=(protocol.user_count, protocol.item_count))

@@ -10,7 +10,7 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 
 from stream_rec.config.model import ModelSettings
 from stream_rec.errors import StreamRecError
-from stream_rec.evaluation.protocol import Figures, Protocol, select
+from stream_rec.evaluation.protocol import Protocol, StreamFigures, select
 from stream_rec.evaluation.results import LOWER_IS_BETTER, Chart, Results, label
 from stream_rec.evaluation.runs import Progress
 from stream_rec.evaluation.stream import learner_answers
@@ -39,7 +39,7 @@ class _Goal(NamedTuple):
     """The setting that gives its number of factors."""
     space: Mapping[str, BaseDistribution]
 
-    def loss(self, figures: Figures) -> float:
+    def loss(self, figures: StreamFigures) -> float:
         return float(getattr(figures, self.figure)) * (1 if self.figure in LOWER_IS_BETTER else -1)
 
 
@@ -99,9 +99,9 @@ def _search(
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     studies = [optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seed)) for seed in range(len(goals))]
     spaces = [{goal.factors: _FACTORS, **goal.space} for goal in goals]
-    tried: list[tuple[ModelSettings, Figures]] = []
+    tried: list[tuple[ModelSettings, StreamFigures]] = []
 
-    def run(settings: ModelSettings) -> Figures:
+    def run(settings: ModelSettings) -> StreamFigures:
         tried.append((settings, protocol.figures(learner_answers(protocol, settings, lists=False))))
         advance(1)
         return tried[-1][1]

@@ -33,7 +33,7 @@ def missing(settings: Settings, topic: str, cause: str = "") -> BrokerUnavailabl
     return BrokerUnavailable(f"Kafka at {settings.kafka} has no topic {topic}{cause}. Create it.")
 
 
-class Faults:
+class ErrorExplainer:
     """Explains one client's errors. A failed sign-in or a denied right can look like a time-out."""
 
     def __init__(self, settings: Settings) -> None:

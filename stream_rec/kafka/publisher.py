@@ -9,10 +9,10 @@ from confluent_kafka import KafkaError, KafkaException, Message, Producer
 from stream_rec.config.settings import Settings
 from stream_rec.errors import BrokerUnavailable
 from stream_rec.kafka.clients import connect, producer_config
-from stream_rec.kafka.faults import SILENT, Faults
+from stream_rec.kafka.faults import SILENT, ErrorExplainer
 from stream_rec.kafka.topics import Partition, partition_of
 
-Keyed = tuple[bytes | None, bytes]
+KeyedMessage = tuple[bytes | None, bytes]
 """A message's key and value."""
 
 _DELIVERY_SECONDS = 4.0
@@ -20,7 +20,7 @@ _DIAGNOSIS_SECONDS = 0.3
 _DENIED_SECONDS = 5.0
 
 
-def chunks(messages: Iterable[Keyed], chunk_bytes: int) -> Iterator[tuple[list[Keyed], int]]:
+def chunks(messages: Iterable[KeyedMessage], chunk_bytes: int) -> Iterator[tuple[list[KeyedMessage], int]]:
     """The messages in order, cut after each that fills a chunk, with each chunk's size."""
     chunk, size = [], 0
     for key, value in messages:
@@ -33,7 +33,7 @@ def chunks(messages: Iterable[Keyed], chunk_bytes: int) -> Iterator[tuple[list[K
         yield chunk, size
 
 
-class _Receipt:
+class _Deliveries:
     def __init__(self, expected: int) -> None:
         self.ends: dict[Partition, int] = {}
         self.error: KafkaError | None = None
@@ -54,31 +54,31 @@ class Publisher:
     """Safe to share between threads."""
 
     def __init__(self, settings: Settings, timeout: float = _DELIVERY_SECONDS) -> None:
-        self._faults = Faults(settings)
+        self._errors = ErrorExplainer(settings)
         self._config = {"linger.ms": 0, "message.timeout.ms": int(timeout * 1000)} | producer_config(settings)
         # No cap, so that no batch is refused halfway. Every sender waits for its own messages, which bounds the queue.
-        self._config |= {"queue.buffering.max.messages": 0, "error_cb": self._faults.note}
+        self._config |= {"queue.buffering.max.messages": 0, "error_cb": self._errors.note}
         self._producer = connect(Producer, self._config)
         self._closing = threading.Event()
         self._reporter = threading.Thread(target=self._report_deliveries, name="deliveries", daemon=True)
         self._reporter.start()
 
-    def send(self, topic: str, messages: Sequence[Keyed]) -> dict[Partition, int]:
+    def send(self, topic: str, messages: Sequence[KeyedMessage]) -> dict[Partition, int]:
         """Block until the broker has every message. Return the offset after our last one in each partition."""
         if not messages:
             return {}
-        receipt = _Receipt(len(messages))
+        deliveries = _Deliveries(len(messages))
         try:
             for key, value in messages:
-                self._producer.produce(topic, value, key, on_delivery=receipt.note)
+                self._producer.produce(topic, value, key, on_delivery=deliveries.note)
         except KafkaException as error:
             raise self._failure(topic, error.args[0]) from None
-        if not receipt.complete.wait(int(self._config["message.timeout.ms"]) / 1000 + 3):
+        if not deliveries.complete.wait(int(self._config["message.timeout.ms"]) / 1000 + 3):
             raise self._failure(topic, KafkaError(KafkaError._MSG_TIMED_OUT))
-        if receipt.error:
-            raise self._failure(topic, receipt.error)
-        self._faults.forget()
-        return receipt.ends
+        if deliveries.error:
+            raise self._failure(topic, deliveries.error)
+        self._errors.forget()
+        return deliveries.ends
 
     def close(self) -> None:
         self._closing.set()
@@ -89,14 +89,14 @@ class Publisher:
             # Messages for a missing topic time out too, as librdkafka waits 30 s for it to appear.
             with suppress(KafkaException):
                 error = self._producer.list_topics(topic, _DIAGNOSIS_SECONDS).topics[topic].error or error
-        return self._faults.explain(error, "Write", topic)
+        return self._errors.explain(error, "Write", topic)
 
     def _report_deliveries(self) -> None:
         while not self._closing.is_set():
             try:
                 self._producer.poll(0.1)
             except KafkaException as fatal:
-                self._faults.note(fatal.args[0])
+                self._errors.note(fatal.args[0])
                 if fatal.args[0].code() == KafkaError.CLUSTER_AUTHORIZATION_FAILED:
                     self._closing.wait(_DENIED_SECONDS)  # The next producer would be denied at once too.
                 # An idempotent producer whose sequence is broken, as when a topic is recreated, cannot go on.

@@ -23,7 +23,7 @@ from confluent_kafka.cimpl import NewTopic
 from stream_rec.config.settings import Settings
 from stream_rec.errors import BrokerUnavailable
 from stream_rec.kafka.clients import admin_config, connect, consumer_config
-from stream_rec.kafka.faults import MISSING, SILENT, Faults, denied, missing, unreachable
+from stream_rec.kafka.faults import MISSING, SILENT, ErrorExplainer, denied, missing, unreachable
 
 Partition = tuple[str, int]
 Answer = TypeVar("Answer")
@@ -54,8 +54,8 @@ class Topics:
     def __init__(self, settings: Settings, timeout: float = ANSWER_SECONDS) -> None:
         self._settings = settings
         self._timeout = timeout
-        self._faults = Faults(settings)
-        self._admin = connect(AdminClient, admin_config(settings) | {"error_cb": self._faults.note})
+        self._errors = ErrorExplainer(settings)
+        self._admin = connect(AdminClient, admin_config(settings) | {"error_cb": self._errors.note})
         self._reader: Consumer | None = None
 
     def close(self) -> None:
@@ -215,8 +215,8 @@ class Topics:
             yield
         except KafkaException as error:
             self._admin.poll(0)  # Delivers the cause, if there is a better one than a time-out.
-            raise self._faults.explain(error.args[0], right, topic) from None
-        self._faults.forget()
+            raise self._errors.explain(error.args[0], right, topic) from None
+        self._errors.forget()
 
 
 def blame_open_transaction(topics: Topics, awaited: Mapping[Partition, int]) -> None:

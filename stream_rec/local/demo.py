@@ -21,7 +21,7 @@ from stream_rec.writing.writer import Writer
 
 log = logging.getLogger(__name__)
 
-Feed = Callable[[Settings, threading.Event], object]
+EventSource = Callable[[Settings, threading.Event], object]
 """Sends events until it has no more, or until the `threading.Event` is set."""
 
 GENERATED_NOTE = "Demo: this shop and its shoppers are generated. Each shopper's id names the taste planted in them."
@@ -30,7 +30,7 @@ _BRISK_TICKS = 1_200
 """Two minutes at up to 1,000 events a second, to see the model learn, and then 20 a second, to keep memory small."""
 
 
-def run_demo(settings: Settings, feed: Feed) -> None:
+def run_demo(settings: Settings, feed: EventSource) -> None:
     with (
         tempfile.TemporaryDirectory(prefix="stream-rec-demo-") as folder,
         learning(settings.model_copy(update={"data_dir": Path(folder)})) as (local, registry),
@@ -60,7 +60,7 @@ def feed_generated_shop(settings: Settings, stop: threading.Event) -> None:
             writer.write([(str(event["user_id"]).encode(), to_json(event)) for event in some])
 
 
-def _feed(feed: Feed, settings: Settings, stop: threading.Event) -> None:
+def _feed(feed: EventSource, settings: Settings, stop: threading.Event) -> None:
     while not stop.is_set():
         try:
             feed(settings, stop)

@@ -44,13 +44,13 @@ def catalog() -> list[ItemUpdate]:
 
 def events(seed: int = 0) -> Iterator[Event]:
     """An endless stream of clicks, purchases and ratings, stamped with the present time."""
-    chance = random.Random(seed)
-    quality = {product: chance.gauss(0, 0.4) for product in _PRODUCTS}
-    appeal = {product: chance.paretovariate(2) for product in _PRODUCTS}
-    visits = (_visit(number, chance, quality, appeal) for number in count(1))
+    rng = random.Random(seed)
+    quality = {product: rng.gauss(0, 0.4) for product in _PRODUCTS}
+    appeal = {product: rng.paretovariate(2) for product in _PRODUCTS}
+    visits = (_visit(number, rng, quality, appeal) for number in count(1))
     present = [next(visits) for _ in range(_SHOPPERS_AT_ONCE)]
     while True:
-        place = chance.randrange(len(present))
+        place = rng.randrange(len(present))
         if event := next(present[place], None):
             yield event
         else:
@@ -58,24 +58,24 @@ def events(seed: int = 0) -> Iterator[Event]:
 
 
 def _visit(
-    number: int, chance: random.Random, quality: dict[_Product, float], appeal: dict[_Product, float]
+    number: int, rng: random.Random, quality: dict[_Product, float], appeal: dict[_Product, float]
 ) -> Iterator[Event]:
-    taste, side_taste = chance.sample(list(_GOODS), 2)
-    favourite_range, mood = chance.choice(_RANGES), chance.gauss(0, 0.3)
+    taste, side_taste = rng.sample(list(_GOODS), 2)
+    favourite_range, mood = rng.choice(_RANGES), rng.gauss(0, 0.3)
     liking = {taste: 40, side_taste: 8}
     pulls = [
         liking.get(product.category, 1) * appeal[product] * (4 if product.range == favourite_range else 1)
         for product in _PRODUCTS
     ]
-    for product in dict.fromkeys(chance.choices(_PRODUCTS, pulls, k=chance.randint(*_EVENTS_A_VISIT))):
+    for product in dict.fromkeys(rng.choices(_PRODUCTS, pulls, k=rng.randint(*_EVENTS_A_VISIT))):
         joy = {taste: 4.2, side_taste: 3.4}.get(product.category, 2.0) + quality[product] + mood
         event: Event = {
             "user_id": f"{taste.lower()}-fan-{number}",
             "item_id": product.item_id,
             "timestamp": time.time(),
         }
-        if joy < 2.5 or chance.random() < 0.4:
-            event["rating"] = min(max(round(chance.gauss(joy, 0.3) * 2) / 2, 1), 5)
+        if joy < 2.5 or rng.random() < 0.4:
+            event["rating"] = min(max(round(rng.gauss(joy, 0.3) * 2) / 2, 1), 5)
         else:
-            (event["type"],) = chance.choices(("click", "view", "add_to_cart", "purchase"), (5, 3, 1, 1))
+            (event["type"],) = rng.choices(("click", "view", "add_to_cart", "purchase"), (5, 3, 1, 1))
         yield event

@@ -127,7 +127,7 @@ def _keep_running(redis: RedisServer, stop: threading.Event) -> None:
 
 
 @contextmanager
-def reach(settings: Settings, need: Need) -> Iterator[Settings]:
+def open_stack(settings: Settings, need: Need) -> Iterator[Settings]:
     """The settings of the stack in `settings.data_dir`. If none runs there, one runs for the block."""
     folder = settings.data_dir
     assert folder is not None

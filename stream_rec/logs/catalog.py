@@ -16,7 +16,7 @@ from stream_rec.logs.bad_rows import BadRows
 from stream_rec.logs.columns.checks import NO_VALUE, about, id_checks, mark_cut_short, with_faults
 from stream_rec.logs.columns.roles import CATALOG_ROLES
 from stream_rec.logs.columns.times import TimeReader
-from stream_rec.logs.formats.block import Block
+from stream_rec.logs.formats.block import RowBlock
 from stream_rec.logs.formats.files import name_of
 from stream_rec.logs.formats.tables import read_table
 from stream_rec.logs.options import LogOptions
@@ -26,7 +26,7 @@ _NO_CATEGORY = {"", "(no genres listed)", "\\N"}
 
 
 @dataclass(frozen=True)
-class Catalog:
+class CatalogFile:
     """Iterating gives an `ItemUpdate` for each row. An empty cell leaves its field out, and so unchanged."""
 
     items: pl.DataFrame
@@ -41,7 +41,7 @@ class Catalog:
             yield cast(ItemUpdate, {field: value for field, value in row.items() if value is not None})
 
 
-def read_catalog(path: Path, options: LogOptions | None = None) -> Catalog:
+def read_catalog(path: Path, options: LogOptions | None = None) -> CatalogFile:
     """Read and check every row. The path `-` is standard input."""
     options, name = options or LogOptions(), name_of(path)
     bad_rows, times = BadRows(options.bad_rows, [path]), TimeReader(options.day_first, EXPIRY_MILLISECONDS_FROM)
@@ -56,10 +56,10 @@ def read_catalog(path: Path, options: LogOptions | None = None) -> Catalog:
         raise StreamRecError("\n".join([f"No items in {name}", *bad_rows.report()]))
     items = pl.concat(accepted)
     categories = items["categories"].explode().drop_nulls().n_unique()
-    return Catalog(items, [*layout, f"{len(items):,} items in {categories:,} categories", *bad_rows.report()])
+    return CatalogFile(items, [*layout, f"{len(items):,} items in {categories:,} categories", *bad_rows.report()])
 
 
-def _parse(block: Block, times: TimeReader, file: str) -> pl.DataFrame:
+def _parse(block: RowBlock, times: TimeReader, file: str) -> pl.DataFrame:
     absent = CATALOG_ROLES.usual_names.keys() - set(block.rows.columns)
     rows = block.rows.with_columns(pl.lit(None, pl.String).alias(role) for role in absent)
     rows = rows.with_columns(pl.col("available", "expires_at").replace(NO_VALUE, None))
@@ -74,7 +74,7 @@ def _parse(block: Block, times: TimeReader, file: str) -> pl.DataFrame:
     checks = [
         *id_checks("item"),
         (pl.col("title").str.len_chars() > title_limit, about("title", f"is over {title_limit:,} characters long")),
-        (tags.list.len() > limits.TAGS, about("categories", f"are more than {limits.TAGS}")),
+        (tags.list.len() > limits.TAG_COUNT, about("categories", f"are more than {limits.TAG_COUNT}")),
         (longest_tag > limits.ID_CHARACTERS, about("categories", f"hold one over {limits.ID_CHARACTERS} characters")),
         (pl.col("available").is_not_null() & pl.col("truth").is_null(), about("available", "is not true or false")),
         (pl.col("expires_at").is_not_null() & (expiry.fill_null(-1) < 0), about("expires_at", "is not a time")),

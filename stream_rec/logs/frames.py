@@ -9,8 +9,8 @@ from stream_rec.contracts.event_rules import EventRules
 from stream_rec.errors import Rejected
 from stream_rec.logs.bad_rows import BadRows
 from stream_rec.logs.columns.event_rows import EventParser
-from stream_rec.logs.columns.roles import LOG_ROLES, Roles
-from stream_rec.logs.formats.block import Block
+from stream_rec.logs.columns.roles import LOG_ROLES, ColumnRoles
+from stream_rec.logs.formats.block import RowBlock
 from stream_rec.logs.formats.parquet import frame_blocks
 from stream_rec.logs.options import LogOptions
 from stream_rec.logs.reader import Log
@@ -18,7 +18,9 @@ from stream_rec.logs.reader import Log
 Frame = Any
 """A `DataFrame` of pandas or of Polars. pandas is not a dependency, so its type cannot be named."""
 _NAME = "the frame"
-_PAIR_ROLES = Roles({role: LOG_ROLES.usual_names[role] for role in LOG_ROLES.required}, LOG_ROLES.required, (), {})
+_PAIR_ROLES = ColumnRoles(
+    {role: LOG_ROLES.usual_names[role] for role in LOG_ROLES.required}, LOG_ROLES.required, (), {}
+)
 
 
 def is_frame(value: object) -> bool:
@@ -42,7 +44,7 @@ def read_pairs(frame: Frame, columns: Mapping[str, str]) -> Iterator[tuple[str |
         yield from block.rows.select("user", "item").iter_rows()
 
 
-def _blocks(frame: Frame, roles: Roles) -> Iterator[Block]:
+def _blocks(frame: Frame, roles: ColumnRoles) -> Iterator[RowBlock]:
     if not isinstance(frame, pl.DataFrame):
         names = [str(name) for name in frame.columns]
         chosen = roles.by_name(names, _NAME)

@@ -115,17 +115,17 @@ class Log:
 
     def summary(self) -> list[str]:
         """What was understood, in lines for a person."""
-        facts = [f"{self.events:,} events"]
+        details = [f"{self.events:,} events"]
         if self.rating_range:
-            facts.append("ratings on the scale {:g}:{:g}".format(*self.rating_scale))
+            details.append("ratings on the scale {:g}:{:g}".format(*self.rating_scale))
         if self.types:
-            facts.append("types " + ", ".join(f"{name} ({count:,})" for name, count in self.types.most_common()))
+            details.append("types " + ", ".join(f"{name} ({count:,})" for name, count in self.types.most_common()))
         if self.time_range:
             first, last = (datetime.fromtimestamp(seconds, UTC) for seconds in self.time_range)
-            facts.append(f"from {first:%Y-%m-%d %H:%M:%S} to {last:%Y-%m-%d %H:%M:%S} UTC")
+            details.append(f"from {first:%Y-%m-%d %H:%M:%S} to {last:%Y-%m-%d %H:%M:%S} UTC")
         else:
-            facts.append("no times, so file order is used")
-        return [*self.describe_files(), "; ".join(facts), *self._bad_rows.report()]
+            details.append("no times, so file order is used")
+        return [*self.describe_files(), "; ".join(details), *self._bad_rows.report()]
 
     def describe_files(self) -> list[str]:
         return [f"{name}: {layout}" for name, layout in self.layouts.items()]

@@ -18,7 +18,7 @@ CANDIDATES = 24
 VISIT_SECONDS = 3600.0
 
 
-def new_tuning(settings: ModelSettings, rating_scale: tuple[float, float]) -> Records:
+def new_params(settings: ModelSettings, rating_scale: tuple[float, float]) -> Records:
     """The settings as one record of numbers."""
     kalman = settings.step == "kalman"
     numbers = {name: getattr(settings, name) for name in ModelSettings.model_fields if name != "step"}
@@ -38,7 +38,7 @@ class EventContext(NamedTuple):
     updates_items: bool
     """False while a history is folded in: then only the user's row may change."""
     shared: Record
-    tuning: Record
+    params: Record
 
 
 @inline
@@ -73,7 +73,7 @@ class ModelArrays(NamedTuple):
     arena: Arena
     journal: Journal
     shared: Records
-    tuning: Records
+    params: Records
     pool: Records
     """The recent stream, from which negatives are drawn."""
     scratch: Scratch

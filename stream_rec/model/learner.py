@@ -14,7 +14,7 @@ from stream_rec.model.ranking.successors import learn_transitions
 from stream_rec.model.ranking.updates import ranking_step, weigh_lukewarm
 from stream_rec.model.rating.estimate import Estimate, estimate
 from stream_rec.model.rating.kalman import begin_visit
-from stream_rec.model.rating.scale import LIKED, LUKEWARM, on_scale, verdict
+from stream_rec.model.rating.scale import LIKED, LUKEWARM, classify_rating, on_scale
 from stream_rec.model.rating.updates import Rating, learn_rating
 from stream_rec.model.simd.compiling import inline, kernel
 from stream_rec.model.state.entries import combined_weight, influence, record, refresh_implicit_sum, set_weight
@@ -30,7 +30,7 @@ _RERATING_ALLOWANCE = 4
 _ITEM_EVENTS_MASK = 0xFFFF
 
 
-class Run(NamedTuple):
+class LearningRun(NamedTuple):
     """Events to learn, and the arrays that receive their predictions and ranks."""
 
     batch: EventBatch
@@ -48,10 +48,10 @@ def _learn_choice(model: ModelArrays, event: EventContext, update_weight: float,
     user, item, shared = users.head[event.user], items.head[event.item], event.shared
     lateness = max(user.last_time - event.time - LATE_SECONDS, 0.0)
     weights = share_weights(shared, scratch.sizes)
-    if liked > 0 and (event.tuning.ranking_factors or event.tuning.transitions):
+    if liked > 0 and (event.params.ranking_factors or event.params.transitions):
         timely_weight = update_weight * liked / (1 + lateness / LATE_SECONDS)
         ranking_step(model, event, weights, timely_weight)
-        if event.updates_items and user.lukewarm_item != NONE and liked == 1 and event.tuning.ranking_factors:
+        if event.updates_items and user.lukewarm_item != NONE and liked == 1 and event.params.ranking_factors:
             weigh_lukewarm(model, event, user.lukewarm_item, timely_weight)
     if not event.updates_items:
         return
@@ -63,7 +63,7 @@ def _learn_choice(model: ModelArrays, event: EventContext, update_weight: float,
     count_event(item, shared, event.time, update_weight, scratch.sizes)
     if is_new:
         remember(pool, shared, event.item, timely)
-    if lateness == 0 and event.tuning.transitions:
+    if lateness == 0 and event.params.transitions:
         learn_transitions(user, items, model.journal, event.item, update_weight)
     if is_milestone(user.events + 1):
         report_ranking(items, model.journal, user.tags, users.taste[event.user], users.taste[event.user])
@@ -121,8 +121,8 @@ def _learn_event(model: ModelArrays, event: EventContext, estimated: Estimate, f
             rating_weight = min(_RERATING_ALLOWANCE * update_weight, 1.0)
             learn_rating(model, event, estimated, Rating(rating, entry.rating, since, rating_weight))
         set_weight(users, items, event, entry, new_weight)
-        opinion = verdict(event.shared, event.tuning, rating) if rated and weight > 0 else LIKED
-        lukewarm = opinion == LUKEWARM and event.tuning.lukewarm_interest > 0
+        opinion = classify_rating(event.shared, event.params, rating) if rated and weight > 0 else LIKED
+        lukewarm = opinion == LUKEWARM and event.params.lukewarm_interest > 0
         liked = max(event.shared.lukewarm, 0.0) if lukewarm else 1.0 * (opinion == LIKED)
         if weight > 0:
             _learn_choice(model, event, update_weight, liked, is_new)
@@ -132,7 +132,7 @@ def _learn_event(model: ModelArrays, event: EventContext, estimated: Estimate, f
         elif event.time >= user.last_time - LATE_SECONDS and weight * entry.weight > 0:
             strength = liked * influence(entry.weight)
             make_recent(user, event.item, math.copysign(math.sqrt(abs(strength)), strength))
-        if event.tuning.implicit_term:
+        if event.params.implicit_term:
             refresh_implicit_sum(users, items, arena, event.user)
 
     record(entry, math.nan if superseded else rating, event.time, feedback.hide_seconds)
@@ -157,10 +157,10 @@ def _has_room(arena: Arena, user: int, item: int, lead: int) -> bool:
 
 
 @kernel
-def learn_events(model: ModelArrays, run: Run, first: int) -> int:
+def learn_events(model: ModelArrays, run: LearningRun, first: int) -> int:
     """Learn from `first` on. Stops early at an event whose user's history is full, and returns where it stopped."""
     batch, details, ranked, outcome, buffers, updates_items = run
-    shared, tuning = model.shared[0], model.tuning[0]
+    shared, params = model.shared[0], model.params[0]
     for at in range(first, len(batch.users)):
         user, item, time = int(batch.users[at]), int(batch.items[at]), batch.times[at]
         if not _has_room(model.arena, user, item, details.leads[at]):
@@ -168,7 +168,7 @@ def learn_events(model: ModelArrays, run: Run, first: int) -> int:
         if not updates_items:
             drop_unknown(model.users.head[user], model.item_count)
         event = EventContext(
-            user, item, time, min(time, shared.clock) if updates_items else time, updates_items, shared, tuning
+            user, item, time, min(time, shared.clock) if updates_items else time, updates_items, shared, params
         )
         if ranked[at]:
             ranks = rank_event(model, event, buffers)
@@ -177,8 +177,8 @@ def learn_events(model: ModelArrays, run: Run, first: int) -> int:
         if not math.isnan(rating):
             estimated = estimate(model.users, model.items, event, model.items.head[item], model.scratch)
             plain = model.users.head[user].plain_bias + model.items.head[item].plain_bias
-            outcome.predicted[at] = on_scale(shared, tuning, estimated.value + estimated.correction)
-            outcome.baseline[at] = on_scale(shared, tuning, plain)
+            outcome.predicted[at] = on_scale(shared, params, estimated.value + estimated.correction)
+            outcome.baseline[at] = on_scale(shared, params, plain)
         weight, hide_seconds = 1.0 * batch.weights[at], 1.0 * batch.hide_seconds[at]
         feedback = Feedback(rating, weight, hide_seconds, 1 * details.counts[at], 1 * details.leads[at])
         _learn_event(model, event, estimated, feedback)

@@ -7,11 +7,11 @@ import numpy as np
 
 from stream_rec.config.model import ModelSettings
 from stream_rec.model.batch import EventBatch, EventDetails, Indices, Mask, Outcome, Records, canonical, from_stored
-from stream_rec.model.kernel_args import ModelArrays, new_scratch, new_tuning
-from stream_rec.model.learner import Run, learn_events
+from stream_rec.model.kernel_args import ModelArrays, new_params, new_scratch
+from stream_rec.model.learner import LearningRun, learn_events
 from stream_rec.model.ranking.negatives import new_pool
 from stream_rec.model.ranking.ranks import new_score_buffers
-from stream_rec.model.state.catalog import Catalog
+from stream_rec.model.state.catalog import ModelCatalog
 from stream_rec.model.state.changes import ItemChanges
 from stream_rec.model.state.history import Histories, item_entries
 from stream_rec.model.state.items import ItemTable
@@ -24,9 +24,9 @@ class Model:
 
     def __init__(self, settings: ModelSettings, rating_scale: tuple[float, float]) -> None:
         self.settings, self.rating_scale = settings, rating_scale
-        self.tuning = new_tuning(settings, rating_scale)
+        self.params = new_params(settings, rating_scale)
         self.user_table, self.item_table = UserTable(settings), ItemTable(settings)
-        self.catalog = Catalog(self.user_table, self.item_table)
+        self.catalog = ModelCatalog(self.user_table, self.item_table)
         self.changes = ItemChanges(self.item_table)
         self._pool = new_pool()
         self._scratch = new_scratch(settings)
@@ -135,7 +135,7 @@ class Model:
             users.histories.arena,
             items.journal,
             items.shared,
-            self.tuning,
+            self.params,
             self._pool,
             self._scratch,
             len(items.rows),
@@ -143,7 +143,7 @@ class Model:
 
     def _new_run(
         self, batch: EventBatch, details: EventDetails | None, ranked: Mask | None, updates_items: bool
-    ) -> Run:
+    ) -> LearningRun:
         count = len(batch.users)
         buffers = new_score_buffers(self.settings.ranking_factors, 0 if ranked is None else len(self.items))
         ranked = np.zeros(count, bool) if ranked is None else np.require(ranked, bool, ("C", "A", "W"))
@@ -151,11 +151,11 @@ class Model:
         if any(column.shape != (count,) for column in (ranked, *details)):
             raise ValueError("`ranked` and `details` must have one value for each event")
         predicted, ranks = np.full((2, count), np.nan, np.float32), np.zeros((2, count), np.int32)
-        return Run(
+        return LearningRun(
             batch, details, ranked, Outcome(predicted[0], predicted[1], ranks[0], ranks[1]), buffers, updates_items
         )
 
-    def _learn(self, arrays: ModelArrays, histories: Histories, run: Run) -> None:
+    def _learn(self, arrays: ModelArrays, histories: Histories, run: LearningRun) -> None:
         """Kernels cannot allocate, so the learner stops whenever a history needs more room."""
         users, done = run.batch.users, 0
         histories.make_room(users, np.ones(len(users), np.int32))

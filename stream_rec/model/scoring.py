@@ -28,7 +28,7 @@ def _predict(
     users: UserArrays,
     items: ItemArrays,
     shared: Records,
-    tuning: Records,
+    params: Records,
     pairs: Indices,
     blank: Records,
     scratch: Scratch,
@@ -36,20 +36,20 @@ def _predict(
 ) -> None:
     now = shared[0].clock
     for at in range(len(out)):
-        event = EventContext(int(pairs[0, at]), int(pairs[1, at]), now, now, False, shared[0], tuning[0])
+        event = EventContext(int(pairs[0, at]), int(pairs[1, at]), now, now, False, shared[0], params[0])
         drop_unknown(users.head[event.user], len(items.head))
         head = blank[0] if event.item == NONE else items.head[event.item]
         value, correction = estimate(users, items, event, head, scratch)
-        out[at] = on_scale(shared[0], tuning[0], value + correction)
+        out[at] = on_scale(shared[0], params[0], value + correction)
 
 
 @kernel
 def _prepare(
-    users: UserArrays, items: ItemArrays, shared: Records, tuning: Records, buffers: ScoreBuffers, scratch: Scratch
+    users: UserArrays, items: ItemArrays, shared: Records, params: Records, buffers: ScoreBuffers, scratch: Scratch
 ) -> int:
     drop_unknown(users.head[0], len(items.head))
     weights = share_weights(shared[0], scratch.sizes)
-    event = EventContext(0, NONE, shared[0].clock, shared[0].clock, False, shared[0], tuning[0])
+    event = EventContext(0, NONE, shared[0].clock, shared[0].clock, False, shared[0], params[0])
     return features.prepare(users, items, event, weights, buffers.query, scratch)
 
 
@@ -121,7 +121,7 @@ def predict(model: Model, user_rows: Records, items: Indices) -> Floats:
         _views(model, user_rows),
         model.item_table.views,
         model.shared,
-        model.tuning,
+        model.params,
         pairs,
         model.item_table.blank_head,
         scratch,
@@ -150,7 +150,7 @@ def hidden_items(user: User, now: float) -> Indices:
 def query(model: Model, user: User) -> UserQuery:
     buffers = new_score_buffers(model.settings.ranking_factors, 0)
     count = _prepare(
-        _views(model, user.row), model.item_table.views, model.shared, model.tuning, buffers, _scratch(model)
+        _views(model, user.row), model.item_table.views, model.shared, model.params, buffers, _scratch(model)
     )
     vector, boosted, boosts = buffers.query
     known = boosted[:count] < len(model.items)

@@ -24,7 +24,7 @@ from stream_rec.store.connection import Store
 from stream_rec.store.figures.totals import read_figures
 from stream_rec.store.keys import user_key
 from stream_rec.store.manifest import FORMAT, Manifest
-from stream_rec.store.users.visitors import Stop, trace
+from stream_rec.store.users.visitors import Hop, trace
 
 Name = TypeVar("Name", bound=Hashable)
 
@@ -136,10 +136,10 @@ class Retraining:
         for key in affected:
             places = by_user[starts[self._users[key]] : starts[self._users[key] + 1]]
             owners[places] = -1
-            for stop in trace(live.visitors.get, times, Stop(key, places, None, None)):
-                if not stop.leaves_by:
-                    kept = stop.places[happened[stop.places] >= live.erased_at.get(stop.user, 0)]
-                    owners[kept] = _numbered(self._users, [stop.user])
+            for hop in trace(live.visitors.get, times, Hop(key, places, None, None)):
+                if not hop.leaves_by:
+                    kept = hop.indices[happened[hop.indices] >= live.erased_at.get(hop.user, 0)]
+                    owners[kept] = _numbered(self._users, [hop.user])
         return owners
 
 

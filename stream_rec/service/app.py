@@ -19,7 +19,7 @@ from stream_rec.service import probes, queries, writes
 from stream_rec.service.access import KEY_SCHEMES, Access
 from stream_rec.service.backend import Backend
 from stream_rec.service.dashboard import routes as dashboard
-from stream_rec.service.gate import Gate
+from stream_rec.service.gate import GateMiddleware
 from stream_rec.service.refusals import refuse
 
 log = logging.getLogger(__name__)
@@ -56,5 +56,5 @@ def create_app(
     app.include_router(probes.router)
     app.include_router(dashboard.router)
     direct = {"/v1/recommendations": partial(queries.answer_list_request, backend)}
-    app.add_middleware(Gate, access, ServiceMetrics(app.state.registry), direct)
+    app.add_middleware(GateMiddleware, access, ServiceMetrics(app.state.registry), direct)
     return app

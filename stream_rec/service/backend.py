@@ -103,5 +103,5 @@ async def _backend(request: Request) -> Backend:
     return backend
 
 
-Shared = Annotated[Backend, Depends(_backend)]
+BackendDep = Annotated[Backend, Depends(_backend)]
 """A route's parameter of this type gets the backend."""

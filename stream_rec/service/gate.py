@@ -17,19 +17,19 @@ from stream_rec.monitoring.metrics import ServiceMetrics
 from stream_rec.service.access import Access
 from stream_rec.service.refusals import refusal
 
-Shortcut = Callable[[Scope], Awaitable[Response]]
+DirectRoute = Callable[[Scope], Awaitable[Response]]
 """Answers a GET with none of FastAPI's machinery."""
 
 
-class Gate:
+class GateMiddleware:
     """Plain ASGI, since Starlette's `BaseHTTPMiddleware` costs more than a whole list does."""
 
     def __init__(
-        self, app: ASGIApp, access: Access, metrics: ServiceMetrics, shortcuts: Mapping[str, Shortcut]
+        self, app: ASGIApp, access: Access, metrics: ServiceMetrics, direct_routes: Mapping[str, DirectRoute]
     ) -> None:
         self._app = app
         self._access = access
-        self._shortcuts = shortcuts
+        self._direct_routes = direct_routes
         self._histogram = cache(metrics.request_duration.labels)
         self._held_bytes = 0
 
@@ -45,14 +45,14 @@ class Gate:
             status = message.get("status", status)
             return send(message)
 
-        shortcut = self._shortcuts.get(scope["path"]) if scope["method"] == "GET" else None
+        direct_route = self._direct_routes.get(scope["path"]) if scope["method"] == "GET" else None
         try:
             headers = dict(scope["headers"])
             self._access.admit(scope, headers)
             if b"content-length" in headers or b"transfer-encoding" in headers:
                 await self._read_body(Request(scope, receive), body)
-                receive = _replay(body, receive)
-            answer = await shortcut(scope) if shortcut else self._app
+                receive = _with_buffered_body(body, receive)
+            answer = await direct_route(scope) if direct_route else self._app
             await answer(scope, receive, send_and_note)
         except (HTTPException, RequestValidationError, StreamRecError) as error:
             await refusal(error)(scope, receive, send_and_note)
@@ -60,7 +60,7 @@ class Gate:
             status = 400
         finally:
             self._held_bytes -= len(body)
-            route = scope["path"] if shortcut else getattr(scope.get("route"), "path", "other")
+            route = scope["path"] if direct_route else getattr(scope.get("route"), "path", "other")
             method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "other"
             self._histogram(route, method, status).observe(perf_counter() - started)
 
@@ -81,7 +81,7 @@ class Gate:
             raise HTTPException(408, f"The body took over {limits.BODY_SECONDS:g} seconds to arrive.") from None
 
 
-def _replay(body: bytearray, receive: Receive) -> Receive:
+def _with_buffered_body(body: bytearray, receive: Receive) -> Receive:
     unread = [body]
 
     async def receive_again() -> Message:

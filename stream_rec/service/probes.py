@@ -4,7 +4,7 @@ from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from stream_rec.errors import Unavailable
-from stream_rec.service.backend import Shared
+from stream_rec.service.backend import BackendDep
 
 router = APIRouter(tags=["Probes"])
 
@@ -16,7 +16,7 @@ async def alive() -> dict[str, str]:
 
 
 @router.get("/readyz")
-async def ready(backend: Shared) -> dict[str, str]:
+async def ready(backend: BackendDep) -> dict[str, str]:
     """503 until the model is loaded, and while Redis is away. Queries need no broker, so that does not count."""
     await backend.monitoring.run(backend.store.ping)
     if not backend.ready:

@@ -29,7 +29,7 @@ from stream_rec.contracts.requests import (
     UserListRequest,
 )
 from stream_rec.service.access import ADMIN_ONLY, require_admin
-from stream_rec.service.backend import Backend, Shared
+from stream_rec.service.backend import Backend, BackendDep
 from stream_rec.service.bodies import ListBody, Pairs, RawBodyRoute, check_parameters
 
 router = APIRouter(prefix="/v1", route_class=RawBodyRoute, tags=["Queries"])
@@ -46,7 +46,7 @@ class _GetRequest(ListRequest):
 
 
 @router.get("/recommendations", response_model=Recommendations)
-async def recommend(request: Request, backend: Shared, _query: Annotated[UserListRequest, Query()]) -> Response:
+async def recommend(request: Request, backend: BackendDep, _query: Annotated[UserListRequest, Query()]) -> Response:
     """A user's list. An unknown user gets what suits most people. `explain` needs an admin key."""
     return await answer_list_request(backend, request.scope)
 
@@ -65,7 +65,7 @@ async def answer_list_request(backend: Backend, scope: Scope) -> Response:
 
 @router.post("/recommendations")
 async def recommend_with_body(
-    request: Request, backend: Shared, query: ListBody, address: Annotated[QueryString, Query()]
+    request: Request, backend: BackendDep, query: ListBody, address: Annotated[QueryString, Query()]
 ) -> Recommendations:
     """The same, and also a list for a visitor's `history`, or given `candidates` in order. Nothing is stored."""
     from_address = request.query_params.keys() - query.model_fields_set
@@ -79,49 +79,49 @@ async def _list(scope: Scope, backend: Backend, query: ListRequest) -> Recommend
 
 
 @router.get("/predict")
-async def predict(backend: Shared, user_id: Name, item_id: Name) -> Prediction:
+async def predict(backend: BackendDep, user_id: Name, item_id: Name) -> Prediction:
     """The rating that a user would give an item."""
     (prediction,) = await backend.reads.run(backend.engine.predict, [{"user_id": user_id, "item_id": item_id}])
     return prediction
 
 
 @router.post("/predict")
-async def predict_many(backend: Shared, pairs: Pairs) -> Predictions:
+async def predict_many(backend: BackendDep, pairs: Pairs) -> Predictions:
     """Ratings for a list of pairs."""
     return {"predictions": await backend.reads.run(backend.engine.predict, pairs)}
 
 
 @router.get("/trending")
-async def trending(backend: Shared, query: Annotated[PageRequest, Query()]) -> Page:
+async def trending(backend: BackendDep, query: Annotated[PageRequest, Query()]) -> Page:
     """Items by their share of recent events."""
     return await backend.reads.run(backend.engine.trending, query)
 
 
 @router.get("/similar-items")
-async def similar_items(backend: Shared, query: Annotated[SimilarItemsRequest, Query()]) -> SimilarItems:
+async def similar_items(backend: BackendDep, query: Annotated[SimilarItemsRequest, Query()]) -> SimilarItems:
     """Items by their cosine to one item. An unknown item gets what is trending."""
     return await backend.reads.run(backend.engine.similar_items, query)
 
 
 @router.get("/similar-users", dependencies=[ADMIN_ONLY])
-async def similar_users(backend: Shared, query: Annotated[SimilarUsersRequest, Query()]) -> SimilarUsers:
+async def similar_users(backend: BackendDep, query: Annotated[SimilarUsersRequest, Query()]) -> SimilarUsers:
     """Users by their cosine to one user. Needs an admin key."""
     return await backend.scans.run(backend.engine.similar_users, query)
 
 
 @router.get("/users", dependencies=[ADMIN_ONLY])
-async def read_user(backend: Shared, user_id: Name) -> UserRecord:
+async def read_user(backend: BackendDep, user_id: Name) -> UserRecord:
     """All that is held on a user. Needs an admin key."""
     return await backend.reads.run(backend.engine.user, user_id)
 
 
 @router.get("/items")
-async def read_item(backend: Shared, item_id: Name) -> ItemRecord:
+async def read_item(backend: BackendDep, item_id: Name) -> ItemRecord:
     """What the catalogue says of an item."""
     return await backend.reads.run(backend.engine.item, item_id)
 
 
 @router.get("/status")
-async def status(backend: Shared) -> dict[str, Any]:
+async def status(backend: BackendDep) -> dict[str, Any]:
     """Counts, lag, rolling accuracy and the results of the A/B test. `lag` is null while the broker is away."""
     return await backend.monitoring.run(backend.status.read)

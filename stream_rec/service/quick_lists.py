@@ -11,26 +11,26 @@ from stream_rec.contracts.requests import ListRequest
 from stream_rec.model.state.users import User
 from stream_rec.query.live.engine import Engine
 from stream_rec.query.live.model import LiveSnapshot
-from stream_rec.query.live.variants import Plan
+from stream_rec.query.live.variants import ListPlan
 from stream_rec.service.executors import Batcher, Executor
 
-Asked = tuple[ListRequest, Plan]
+PlannedRequest = tuple[ListRequest, ListPlan]
 
 _SHORT = 100
 
 
-def is_quick(request: ListRequest, plan: Plan) -> bool:
+def is_quick(request: ListRequest, plan: ListPlan) -> bool:
     extras = request.history or request.candidates or request.category or request.explain
     short = max(request.n, len(request.exclude)) <= _SHORT
     return short and request.user_id is not None and not (extras or plan.diversity or plan.novelty)
 
 
-class QuickLists(Batcher[Asked, Recommendations]):
+class QuickLists(Batcher[PlannedRequest, Recommendations]):
     def __init__(self, engine: Engine, executor: Executor) -> None:
         super().__init__(self._make_all)
         self._engine, self._executor = engine, executor
 
-    async def _make_all(self, batch: Sequence[Asked]) -> list[Recommendations]:
+    async def _make_all(self, batch: Sequence[PlannedRequest]) -> list[Recommendations]:
         live = self._engine.live
         snapshot, users = await self._executor.run(self._read, batch)
         if not live.try_lock(snapshot):  # The event loop must not wait for another thread.
@@ -40,17 +40,19 @@ class QuickLists(Batcher[Asked, Recommendations]):
         finally:
             live.lock.release()
 
-    def _read(self, batch: Sequence[Asked]) -> tuple[LiveSnapshot, list[User | None]]:
+    def _read(self, batch: Sequence[PlannedRequest]) -> tuple[LiveSnapshot, list[User | None]]:
         with self._engine.live.with_users(_user_ids(batch)) as found:
             return found
 
-    def _read_and_make(self, batch: Sequence[Asked]) -> list[Recommendations]:
+    def _read_and_make(self, batch: Sequence[PlannedRequest]) -> list[Recommendations]:
         with self._engine.live.with_users(_user_ids(batch)) as found:
             return self._make(batch, *found)
 
-    def _make(self, batch: Sequence[Asked], snapshot: LiveSnapshot, users: list[User | None]) -> list[Recommendations]:
+    def _make(
+        self, batch: Sequence[PlannedRequest], snapshot: LiveSnapshot, users: list[User | None]
+    ) -> list[Recommendations]:
         return [self._engine.recommend_to(snapshot, user, *asked) for user, asked in zip(users, batch, strict=True)]
 
 
-def _user_ids(batch: Sequence[Asked]) -> list[str]:
+def _user_ids(batch: Sequence[PlannedRequest]) -> list[str]:
     return [str(request.user_id) for request, _ in batch]

@@ -17,7 +17,9 @@ def refusal(error: HTTPException | RequestValidationError | StreamRecError) -> R
     if isinstance(error, RequestValidationError):
         return _describe_invalid(error)
     if isinstance(error, BadEntry):
-        return JSONResponse({"detail": [{"loc": ("body", *error.place), "msg": str(error), "type": "rejected"}]}, 422)
+        return JSONResponse(
+            {"detail": [{"loc": ("body", *error.location), "msg": str(error), "type": "rejected"}]}, 422
+        )
     return JSONResponse({"detail": str(error)}, 503, {"Retry-After": "1"})
 
 

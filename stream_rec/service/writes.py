@@ -12,7 +12,7 @@ from stream_rec.contracts.batches import interpret_all
 from stream_rec.contracts.event_order import stamp_in_order
 from stream_rec.contracts.events import Command, Event, Name
 from stream_rec.service.access import ADMIN_ONLY
-from stream_rec.service.backend import Backend, Shared
+from stream_rec.service.backend import Backend, BackendDep
 from stream_rec.service.bodies import Events, ItemUpdates, RawBodyRoute, UserUpdates, check_size
 
 router = APIRouter(prefix="/v1", route_class=RawBodyRoute, tags=["Writes"], dependencies=[ADMIN_ONLY])
@@ -21,7 +21,7 @@ Wait = Annotated[bool, Query(description="Answer only once the write is in Redis
 
 
 @router.post("/events")
-async def send_events(backend: Shared, events: Events, wait: Wait = False) -> Receipt:
+async def send_events(backend: BackendDep, events: Events, wait: Wait = False) -> Receipt:
     """Learn from one event, or from a list."""
 
     def check() -> None:
@@ -34,25 +34,25 @@ async def send_events(backend: Shared, events: Events, wait: Wait = False) -> Re
 
 
 @router.put("/items")
-async def put_items(backend: Shared, items: ItemUpdates, wait: Wait = False) -> Receipt:
+async def put_items(backend: BackendDep, items: ItemUpdates, wait: Wait = False) -> Receipt:
     """Add items to the catalogue, or change the fields that are named."""
     return await _write(backend, ((item["item_id"], {"command": "put_item", "item": item}) for item in items), wait)
 
 
 @router.delete("/items")
-async def delete_item(backend: Shared, item_id: Name, wait: Wait = False) -> Receipt:
+async def delete_item(backend: BackendDep, item_id: Name, wait: Wait = False) -> Receipt:
     """Take an item out of every list, and erase its catalogue entry."""
     return await _write(backend, [(item_id, {"command": "delete_item", "id": item_id})], wait)
 
 
 @router.put("/users")
-async def put_users(backend: Shared, users: UserUpdates, wait: Wait = False) -> Receipt:
+async def put_users(backend: BackendDep, users: UserUpdates, wait: Wait = False) -> Receipt:
     """Set the attributes that are named. Null removes one."""
     return await _write(backend, ((user["user_id"], {"command": "put_user", "user": user}) for user in users), wait)
 
 
 @router.delete("/users")
-async def delete_user(backend: Shared, user_id: Name, wait: Wait = False) -> Receipt:
+async def delete_user(backend: BackendDep, user_id: Name, wait: Wait = False) -> Receipt:
     """Erase a user. Older events that arrive late do not bring them back."""
     return await _write(backend, [(user_id, {"command": "delete_user", "id": user_id})], wait)
 

@@ -54,7 +54,7 @@ class Manifest(BaseModel):
 
     def amended(self, settings: Settings) -> Self:
         """This manifest with the settings that the user gave. What they left out, even of a table, stays as stored."""
-        stored, given = self.settings.model_dump(), settings.part(StoredSettings).model_dump(exclude_unset=True)
+        stored, given = self.settings.model_dump(), settings.subset(StoredSettings).model_dump(exclude_unset=True)
         for name, table in given.items():
             if isinstance(table, dict):
                 # The given entries go last, where they win over other spellings of their names.

@@ -7,7 +7,7 @@ from functools import partial
 
 from stream_rec.config.settings import Settings
 from stream_rec.errors import Unavailable
-from stream_rec.kafka.publisher import Keyed, Publisher, chunks
+from stream_rec.kafka.publisher import KeyedMessage, Publisher, chunks
 from stream_rec.kafka.topics import Topics, blame_open_transaction
 from stream_rec.store.connection import Store
 from stream_rec.writing.window import Ends, SendWindow
@@ -27,7 +27,7 @@ class Writer:
         self._publisher = Publisher(settings)
         self._window = SendWindow(_WINDOW_BYTES, self._wait_for_room)
 
-    def write(self, messages: Sequence[Keyed], wait: bool = False) -> None:
+    def write(self, messages: Sequence[KeyedMessage], wait: bool = False) -> None:
         """Block until the broker has the messages or, with `wait`, until they are in Redis.
 
         The embedded broker keeps nothing on disk, so local mode always waits.

@@ -84,7 +84,7 @@ def test_tune_mends_poor_settings_and_config_takes_its_file(command, log_file, t
     result = strict_json(command("tune", log_file, "--output", output, "--trials", 6, "--json", *poor))
     assert result["trials"] == 6
     assert result["tuned"]["rmse"] < result["before"]["rmse"]
-    assert load_settings(output).part(ModelSettings) == ModelSettings(**result["settings"])
+    assert load_settings(output).subset(ModelSettings) == ModelSettings(**result["settings"])
     assert result["settings"]["history_length"] == 500
     assert "RMSE by number of factors" in output.with_suffix(".html").read_text()
     scores = [

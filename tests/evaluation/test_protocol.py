@@ -32,7 +32,7 @@ def test_ranks_match_a_plain_statement_of_the_protocol():
         counts[item] = counts.get(item, 0) + 1
     assert MISS in expected.values()
     assert (
-        dict(zip(protocol.ranked.tolist(), protocol.judge(popularity(protocol)).ranks.tolist(), strict=True))
+        dict(zip(protocol.ranked.tolist(), protocol.rank_events(popularity(protocol)).ranks.tolist(), strict=True))
         == expected
     )
 
@@ -41,7 +41,9 @@ def test_ranks_match_a_plain_statement_of_the_protocol():
 def test_a_method_that_scores_all_items_alike_gets_no_hit(score):
     protocol = Protocol(planted(), SCALE)
     assert (
-        protocol.figures(protocol.judge(np.full(protocol.item_count, score) for _ in protocol.ranked)).hit_rate_at_10
+        protocol.figures(
+            protocol.rank_events(np.full(protocol.item_count, score) for _ in protocol.ranked)
+        ).hit_rate_at_10
         == 0
     )
 
@@ -55,7 +57,7 @@ def test_the_learner_s_own_ranks_are_those_of_the_served_scores():
             model.learn(select(protocol.events, slice(start, stop)))
             yield scores(model, protocol.events.users[stop])
 
-    expected, answers = protocol.judge(served()), learner_answers(protocol, ModelSettings())
+    expected, answers = protocol.rank_events(served()), learner_answers(protocol, ModelSettings())
     assert answers.ranks.tolist() == expected.ranks.tolist()
     assert answers.shown.tolist() == expected.shown.tolist()
 
@@ -83,11 +85,11 @@ def test_the_sample_is_evenly_spaced_and_large_enough(count):
 
 def test_trending_follows_a_change_that_the_most_popular_miss():
     protocol = Protocol(events_of(range(4_000), np.arange(4_000) // 50), SCALE)
-    assert protocol.figures(protocol.judge(popularity(protocol, half_life=10))).hit_rate_at_10 > 0.9
-    assert protocol.figures(protocol.judge(popularity(protocol))).hit_rate_at_10 == 0
+    assert protocol.figures(protocol.rank_events(popularity(protocol, half_life=10))).hit_rate_at_10 > 0.9
+    assert protocol.figures(protocol.rank_events(popularity(protocol))).hit_rate_at_10 == 0
 
 
 def test_transitions_find_the_next_episode():
     users, steps = np.divmod(np.arange(4_000), 20)
     protocol = Protocol(events_of(users, (users * 37 + steps) % 200), SCALE)
-    assert protocol.figures(protocol.judge(transitions(protocol))).hit_rate_at_10 > 0.9
+    assert protocol.figures(protocol.rank_events(transitions(protocol))).hit_rate_at_10 > 0.9

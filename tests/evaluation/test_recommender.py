@@ -67,7 +67,7 @@ def test_ids_are_text_and_unknown_ones_change_nothing():
 
 
 @FRAMES
-def test_frames_in_any_order_and_in_parts_teach_what_single_events_do(frame_of):
+def test_frames_in_any_order_and_in_parts_train_as_single_events_do(frame_of):
     single, framed = Recommender(), Recommender()
     for user, item, rating, time in zip(*COLUMNS.values(), strict=True):
         single.learn(user, item, rating, timestamp=time)

@@ -80,7 +80,7 @@ def test_healthy_partitions_are_learned_while_one_is_down(servers, settings, mon
         servers.broker.control("broker_set_down", 2)
         lead(leader)
 
-    topic, loads, void = settings.topics[0], [], ItemCache.void
+    topic, loads, invalidate = settings.topics[0], [], ItemCache.invalidate
     servers.broker.control("broker_add", 2)
     servers.broker.control("coordinator_set", b"group", settings.group.encode(), 1)
     for healthy in (1, 2, 3):
@@ -90,7 +90,7 @@ def test_healthy_partitions_are_learned_while_one_is_down(servers, settings, mon
     if since == "before the start":
         go_down()
     with consuming(settings):
-        monkeypatch.setattr(ItemCache, "void", lambda item_cache: loads.append(void(item_cache)))
+        monkeypatch.setattr(ItemCache, "invalidate", lambda item_cache: loads.append(invalidate(item_cache)))
         if since == "a later time":
             caught_up(settings, 100)
             go_down()

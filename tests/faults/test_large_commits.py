@@ -79,7 +79,7 @@ def test_a_full_redis_still_gives_its_status_a_backup_and_lists(settings, own_re
     assert contents(copy) == contents(settings)
 
 
-def test_a_slow_writer_keeps_its_turn(settings, monkeypatch):
+def test_a_slow_writer_keeps_its_lease(settings, monkeypatch):
     monkeypatch.setattr(lease, "_LEASE_MILLISECONDS", 1_500)
     monkeypatch.setattr(lease, "_RENEW_SECONDS", 0.05)
     store = Store(settings)
@@ -107,7 +107,7 @@ def test_a_commit_that_is_overtaken_reloads_nothing(settings, monkeypatch, reloa
 
 
 @pytest.mark.parametrize("started", [True, False], ids=["running", "starting"])
-def test_a_consumer_that_waits_for_the_turn_stops_on_sigterm(settings, own_redis, started):
+def test_a_consumer_that_waits_for_the_lease_stops_on_sigterm(settings, own_redis, started):
     url, client = own_redis
     settings = changed(settings, redis=url)
     if not started:

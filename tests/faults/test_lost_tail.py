@@ -76,7 +76,7 @@ def rewrite(servers, settings, records):
         ("one in the future", 1_000, 1_200, False),
     ],
 )
-def test_consumers_go_on_from_where_the_logs_part(embedded, clock, lost, refill, skip_expired):
+def test_consumers_go_on_from_where_the_logs_diverge(embedded, clock, lost, refill, skip_expired):
     settings, values = learn_then_lose(embedded, clock, lost, refill)
     learn(changed(settings, skip_expired=skip_expired), len(values))
     audit(settings, values)

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from stream_rec.cli.main import app
 from stream_rec.config.settings import Settings
 from stream_rec.errors import Unavailable
-from stream_rec.local.stack import reach
+from stream_rec.local.stack import open_stack
 from stream_rec.store.admin import backup_file, restore
 from stream_rec.store.admin.backup import back_up
 from stream_rec.store.admin.backup_file import BackupRecord
@@ -19,7 +19,7 @@ from stream_rec.store.connection import Store
 @pytest.fixture(scope="module")
 def running_stack(tmp_path_factory):
     folder = tmp_path_factory.mktemp("data")
-    with reach(Settings(data_dir=folder), "learn") as settings, closing(Store(settings)) as store:
+    with open_stack(Settings(data_dir=folder), "learn") as settings, closing(Store(settings)) as store:
         back_up(store, folder / "good")
         yield folder
 

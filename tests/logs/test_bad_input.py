@@ -124,10 +124,10 @@ def test_the_file_for_bad_rows_never_replaces_a_log(write):
         assert target.read_text() == HEADER + GOOD
 
 
-pieces = st.sampled_from([*',;\t| "\\\n\n\r{}[]:\0é', "::", "user", "item", "title", "time", "1", "4,5", "1/2/2021"])
+fragments = st.sampled_from([*',;\t| "\\\n\n\r{}[]:\0é', "::", "user", "item", "title", "time", "1", "4,5", "1/2/2021"])
 
 
-@given(st.sampled_from(["", HEADER, "1,2,3,4\n", '{"user": 1, "item": 2}\n']), st.lists(pieces, max_size=30))
+@given(st.sampled_from(["", HEADER, "1,2,3,4\n", '{"user": 1, "item": 2}\n']), st.lists(fragments, max_size=30))
 def test_no_text_crashes_the_readers(tmp_path_factory, start, rest):
     path = tmp_path_factory.getbasetemp() / "noise"
     path.write_text(start + "".join(rest), encoding="utf-8")

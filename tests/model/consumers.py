@@ -38,7 +38,7 @@ class Group:
                 changed = member.changes.changed_items()
                 self.store.changes.rebase(changed, member.items[changed])
                 self.store.changes.rebase_shared(member.shared)
-                member.changes.settle()
+                member.changes.mark_stored()
                 self._behind[:, changed] = True
                 self._behind[index] = False
             for index in range(len(self.members)):

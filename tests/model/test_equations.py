@@ -55,15 +55,15 @@ def test_korens_step(factors):
 def test_the_kalman_step(factors):
     (u, i, y), (new_u, new_i, new_y), e, z = one_rating(factors=factors, corrector=False)
     q, v, w = i["factors"], i["variances"], u["recent_weights"][:8, None] ** 2
-    doubt = 0.5 + u["bias_variance"] + i["bias_variance"] + u["contrast_variance"] * i["bias"] ** 2
-    doubt += u["factor_variance"] * q @ q + v @ z**2 + 0.15 * new_u["unrest"]
-    close(new_u["bias"], u["bias"] + u["bias_variance"] * e / doubt)
-    close(new_u["contrast"], u["contrast"] + u["contrast_variance"] * i["bias"] * e / doubt)
-    close(new_u["factors"], u["factors"] + u["factor_variance"] * q * e / doubt)
-    close(new_i["bias"], i["bias"] + i["bias_variance"] * e / doubt)
-    close(new_i["factors"], q + v * z * e / doubt)
-    close(new_i["variances"], (v - (v * z) ** 2 / doubt) * (1 + (1 - v) / 1600))
-    close(new_y, y + 0.03 * e / doubt * w * q / np.sqrt(u["implicit_norm"]))
+    innovation_variance = 0.5 + u["bias_variance"] + i["bias_variance"] + u["contrast_variance"] * i["bias"] ** 2
+    innovation_variance += u["factor_variance"] * q @ q + v @ z**2 + 0.15 * new_u["excess_noise"]
+    close(new_u["bias"], u["bias"] + u["bias_variance"] * e / innovation_variance)
+    close(new_u["contrast"], u["contrast"] + u["contrast_variance"] * i["bias"] * e / innovation_variance)
+    close(new_u["factors"], u["factors"] + u["factor_variance"] * q * e / innovation_variance)
+    close(new_i["bias"], i["bias"] + i["bias_variance"] * e / innovation_variance)
+    close(new_i["factors"], q + v * z * e / innovation_variance)
+    close(new_i["variances"], (v - (v * z) ** 2 / innovation_variance) * (1 + (1 - v) / 1600))
+    close(new_y, y + 0.03 * e / innovation_variance * w * q / np.sqrt(u["implicit_norm"]))
 
 
 def plain_terms(model, u, voters):

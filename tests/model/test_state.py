@@ -24,9 +24,9 @@ def test_a_user_with_twenty_items_is_small():
 
 def test_batch_size_and_reserving_change_nothing():
     stream = tastes(3_000)
-    whole, pieces = trained(stream), trained(*(part(stream, slice(at, at + 7)) for at in range(0, 3_000, 7)))
+    whole, in_batches = trained(stream), trained(*(part(stream, slice(at, at + 7)) for at in range(0, 3_000, 7)))
     for table in ("users", "items", "shared"):
-        assert getattr(whole, table).tobytes() == getattr(pieces, table).tobytes()
+        assert getattr(whole, table).tobytes() == getattr(in_batches, table).tobytes()
 
 
 def test_a_long_history_keeps_its_latest_items_by_time():
@@ -42,10 +42,10 @@ def test_a_long_history_keeps_its_latest_items_by_time():
 def test_the_changed_pages_add_up_to_the_histories(visits):
     model, stored = trained(history_length=130), {}
     model.reserve(3, 0)
-    for turn, (user, first, count, forget) in enumerate(visits):
-        if forget and turn % 3 == 0:
+    for step, (user, first, count, forget) in enumerate(visits):
+        if forget and step % 3 == 0:
             model.user_table.forget(user)
-        model.learn(events(user, first + np.arange(count), times=START + turn))
+        model.learn(events(user, first + np.arange(count), times=START + step))
         slots, pages, entries, lengths = model.user_table.changed_pages(np.arange(3))
         stored |= zip(zip(slots, pages, strict=True), np.split(entries, lengths.cumsum()), strict=False)
         for slot in range(3):

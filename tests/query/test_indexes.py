@@ -30,15 +30,15 @@ def test_the_ranking_index_gives_the_exact_lists_as_items_change(factors):
     model.learn(events(chance, 60_000, 20_000, 0, 1e6))
     model.changes.keep_journal()
     index, clock = RankingIndex(model), 1e6
-    for turn, seconds in enumerate([1, 60, 1e4, 1, 1e7, 10, 10, 1e5]):
+    for step, seconds in enumerate([1, 60, 1e4, 1, 1e7, 10, 10, 1e5]):
         size = len(model.items)
-        model.learn(events(chance, int(chance.choice([3, 3_000])), 20_000 + 2_000 * turn, clock, seconds))
+        model.learn(events(chance, int(chance.choice([3, 3_000])), 20_000 + 2_000 * step, clock, seconds))
         for item in chance.integers(len(model.items), size=20):
             model.catalog.describe_item(item, ())
         index.update(np.concatenate([model.changes.changed_items(), np.arange(size, len(model.items), dtype=np.int32)]))
-        model.changes.settle()
+        model.changes.mark_stored()
         clock += seconds
-        members = chance.random(len(model.items)) < (1, 0.05)[turn % 2]
+        members = chance.random(len(model.items)) < (1, 0.05)[step % 2]
         for slot, n in zip(chance.integers(USERS, size=12), [1, 10, 10, 300] * 3, strict=True):
             user = model.user(slot)
             item_filter = ItemFilter(

@@ -40,7 +40,7 @@ def test_a_bad_event_is_named_and_none_of_its_batch_is_sent(api):
 
 
 def test_an_item_too_large_for_a_message_is_refused(api):
-    item = {"item_id": "x", "categories": [f"{number:02}" + "😀" * 254 for number in range(limits.TAGS)]}
+    item = {"item_id": "x", "categories": [f"{number:02}" + "😀" * 254 for number in range(limits.TAG_COUNT)]}
     response = api.http.put("/v1/items", json=[{"item_id": "fine"}, item | {"title": "😀" * 500}])
     assert (response.status_code, response.json()["detail"][0]["loc"]) == (422, ["body", 1])
     assert api.get("status")["items"] == 0

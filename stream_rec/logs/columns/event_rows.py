@@ -10,7 +10,7 @@ from stream_rec.errors import Rejected
 from stream_rec.logs.columns.checks import NO_VALUE, Check, about, id_checks, mark_cut_short, with_faults
 from stream_rec.logs.columns.roles import LOG_ROLES
 from stream_rec.logs.columns.times import TimeReader
-from stream_rec.logs.formats.block import Block
+from stream_rec.logs.formats.block import RowBlock
 from stream_rec.logs.options import LogOptions
 
 _NUMBER_RANGES = {
@@ -20,7 +20,7 @@ _NUMBER_RANGES = {
 }
 
 
-def is_untyped(block: Block) -> bool:
+def is_untyped(block: RowBlock) -> bool:
     return not {"rating", "type"}.intersection(block.rows.columns)
 
 
@@ -32,7 +32,7 @@ class EventParser:
         """By file, since each has its own way to write times."""
         self._event_type = options.event_type
 
-    def parse(self, block: Block, file: str) -> pl.DataFrame:
+    def parse(self, block: RowBlock, file: str) -> pl.DataFrame:
         """The block's rows with typed columns, `time` among them, and a `fault` on each bad one."""
         rows, present = block.rows, set(block.rows.columns)
         rows = rows.with_columns(pl.lit(None, pl.String).alias(role) for role in LOG_ROLES.usual_names.keys() - present)

@@ -14,14 +14,14 @@ def _spelling(name: str) -> str:
 
 
 @dataclass(frozen=True)
-class Roles:
+class ColumnRoles:
     usual_names: Mapping[str, Sequence[str]]
     """The usual column names for each role, likeliest first."""
     required: Sequence[str]
     without_header: Sequence[str]
     given: Mapping[str, str]
 
-    def with_given(self, given: Mapping[str, str]) -> "Roles":
+    def with_given(self, given: Mapping[str, str]) -> "ColumnRoles":
         if unknown := given.keys() - self.usual_names.keys():
             raise StreamRecError(f"--columns: {min(unknown)!r} is no role. The roles: {', '.join(self.usual_names)}")
         return replace(self, given=given)
@@ -94,7 +94,7 @@ _USER = _ids("user visitor reviewer customer person member client account") + " 
 _ITEM = "itemid movieid productid asin parentasin sku isbn stockcode productcode itemcode iid " + _ids(
     "item movie product content article book anime track song artist video business game recipe news film"
 )
-LOG_ROLES = Roles(
+LOG_ROLES = ColumnRoles(
     usual_names=_names(
         user=_USER,
         item=_ITEM,
@@ -112,7 +112,7 @@ LOG_ROLES = Roles(
     without_header=("user", "item", "rating", "timestamp", "time_of_day"),
     given={},
 )
-CATALOG_ROLES = Roles(
+CATALOG_ROLES = ColumnRoles(
     usual_names=_names(
         item=f"{_ITEM} id",
         title="title movietitle booktitle producttitle productname itemname name description",

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import polars as pl
 
-PLACE_SCHEMA = {"line": pl.Int64, "text": pl.String, "fault": pl.String}
+ORIGIN_SCHEMA = {"line": pl.Int64, "text": pl.String, "fault": pl.String}
 
 
-class Block(NamedTuple):
+class RowBlock(NamedTuple):
     rows: pl.DataFrame
-    """A text column for each role that the file has, null where empty, and the columns of `PLACE_SCHEMA`:
+    """A text column for each role that the file has, null where empty, and the columns of `ORIGIN_SCHEMA`:
     where the row starts, how it was written, and why it could not be split into fields."""
     layout: str
     """The format and the columns, in words."""

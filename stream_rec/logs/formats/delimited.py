@@ -10,15 +10,15 @@ from itertools import chain
 import numpy as np
 import polars as pl
 
-from stream_rec.logs.columns.roles import Roles
-from stream_rec.logs.formats.block import Block, describe_columns
+from stream_rec.logs.columns.roles import ColumnRoles
+from stream_rec.logs.formats.block import RowBlock, describe_columns
 from stream_rec.logs.formats.dialect import SAMPLE_LINES, Dialect, sniff
 from stream_rec.logs.formats.files import TextBlock
 
 _LONGEST_RECORD_LINES = 1_000
 
 
-def read_delimited(first: TextBlock, rest: Iterator[TextBlock], name: str, roles: Roles) -> Iterator[Block]:
+def read_delimited(first: TextBlock, rest: Iterator[TextBlock], name: str, roles: ColumnRoles) -> Iterator[RowBlock]:
     dialect = sniff(first.text.split("\n", SAMPLE_LINES)[:SAMPLE_LINES], roles)
     chosen = roles.by_name(dialect.header, name) if dialect.header else roles.by_position(dialect.width, name)
     layout = f"{dialect.describe()}; {describe_columns(chosen, dialect.header)}"
@@ -37,7 +37,7 @@ def read_delimited(first: TextBlock, rest: Iterator[TextBlock], name: str, roles
         else:
             rows = _split_plain(lines, pl.col("text"), dialect, chosen)
         rows = _tidy(rows, dialect, list(chosen), header_line)
-        yield Block(rows, layout, block.open_ended, decimal_comma=dialect.separator == ";")
+        yield RowBlock(rows, layout, block.open_ended, decimal_comma=dialect.separator == ";")
 
 
 def _split_plain(lines: pl.DataFrame, text: pl.Expr, dialect: Dialect, chosen: Mapping[str, int]) -> pl.DataFrame:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from stream_rec.logs.columns.roles import Roles
+from stream_rec.logs.columns.roles import ColumnRoles
 
 SEPARATORS = {"::": "'::'", "\t": "tabs", ";": "semicolons", "|": "pipes", ",": "commas", " ": "spaces"}
 """The least likely to stand inside a field comes first."""
@@ -29,7 +29,7 @@ class Dialect(NamedTuple):
         return f"separated by {SEPARATORS[self.separator]}, {header}"
 
 
-def sniff(lines: Sequence[str], roles: Roles) -> Dialect:
+def sniff(lines: Sequence[str], roles: ColumnRoles) -> Dialect:
     tables = {separator: [_cells(line, separator) for line in lines] for separator in SEPARATORS}
     separator = max(tables, key=lambda separator: _regularity(tables[separator], separator))
     rows = tables[separator]
@@ -80,7 +80,7 @@ def _regularity(rows: Sequence[list[str]], separator: str) -> tuple[float, int]:
     return min(score, 0.7) if separator == " " else score, width
 
 
-def _names_columns(cells: list[str], roles: Roles) -> bool:
+def _names_columns(cells: list[str], roles: ColumnRoles) -> bool:
     named = roles.named_in(cells)
     return len(named) > 1 and named >= set(roles.required)
 
@@ -93,7 +93,7 @@ def _has_number(cells: list[str]) -> bool:
     return any(_NUMBER.fullmatch(cell) for cell in cells)
 
 
-def _looks_like_header(cells: list[str], rows: Sequence[list[str]], roles: Roles) -> bool:
+def _looks_like_header(cells: list[str], rows: Sequence[list[str]], roles: ColumnRoles) -> bool:
     """For names that we do not know: words alone, above rows that all hold a number."""
     if _has_number(cells):
         return False

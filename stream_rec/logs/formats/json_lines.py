@@ -7,12 +7,12 @@ from typing import Any
 import polars as pl
 from pydantic_core import from_json
 
-from stream_rec.logs.columns.roles import Roles
-from stream_rec.logs.formats.block import PLACE_SCHEMA, Block, describe_columns
+from stream_rec.logs.columns.roles import ColumnRoles
+from stream_rec.logs.formats.block import ORIGIN_SCHEMA, RowBlock, describe_columns
 from stream_rec.logs.formats.files import TextBlock
 
 
-def read_json_lines(blocks: Iterable[TextBlock], name: str, roles: Roles) -> Iterator[Block]:
+def read_json_lines(blocks: Iterable[TextBlock], name: str, roles: ColumnRoles) -> Iterator[RowBlock]:
     keys: dict[str, Any] = {}
     for block in blocks:
         lines = enumerate(block.text.split("\n"), block.first_line)
@@ -25,11 +25,11 @@ def read_json_lines(blocks: Iterable[TextBlock], name: str, roles: Roles) -> Ite
         if is_our_event and "weight" in roles.usual_names:
             roles = roles.with_given({"weight": "weight", **roles.given})
         chosen = roles.by_name(names, name) if names else {}
-        rows = pl.DataFrame([row[:3] for row in parsed], schema=PLACE_SCHEMA, orient="row").with_columns(
+        rows = pl.DataFrame([row[:3] for row in parsed], schema=ORIGIN_SCHEMA, orient="row").with_columns(
             pl.Series(role, [as_text(row[3].get(names[index])) for row in parsed], pl.String)
             for role, index in chosen.items()
         )
-        yield Block(rows, f"JSON Lines; {describe_columns(chosen, names)}", block.open_ended)
+        yield RowBlock(rows, f"JSON Lines; {describe_columns(chosen, names)}", block.open_ended)
 
 
 def _parse(text: str) -> tuple[str | None, dict[str, Any]]:

@@ -11,15 +11,15 @@ import polars as pl
 
 from stream_rec.contracts.times import LATEST_SECONDS, MILLISECONDS_FROM
 from stream_rec.errors import StreamRecError
-from stream_rec.logs.columns.roles import Roles
-from stream_rec.logs.formats.block import Block, describe_columns
+from stream_rec.logs.columns.roles import ColumnRoles
+from stream_rec.logs.formats.block import RowBlock, describe_columns
 from stream_rec.logs.formats.files import Stream
 from stream_rec.logs.formats.json_lines import as_text
 
 _BLOCK_ROWS = 500_000
 
 
-def read_parquet(stream: Stream, name: str, roles: Roles) -> Iterator[Block]:
+def read_parquet(stream: Stream, name: str, roles: ColumnRoles) -> Iterator[RowBlock]:
     with ExitStack() as stack:
         file: IO[bytes]
         if isinstance(stream, io.BufferedReader) and stream.seekable():
@@ -34,7 +34,7 @@ def read_parquet(stream: Stream, name: str, roles: Roles) -> Iterator[Block]:
             raise StreamRecError(f"{name} is damaged or cut short: {str(error).splitlines()[0]}") from None
 
 
-def frame_blocks(table: pl.LazyFrame, name: str, roles: Roles) -> Iterator[Block]:
+def frame_blocks(table: pl.LazyFrame, name: str, roles: ColumnRoles) -> Iterator[RowBlock]:
     names = table.collect_schema().names()
     chosen = roles.by_name(names, name)
     table = table.select(pl.nth(index).alias(role) for role, index in chosen.items())
@@ -46,7 +46,7 @@ def frame_blocks(table: pl.LazyFrame, name: str, roles: Roles) -> Iterator[Block
             fault=pl.lit(None, pl.String),
         )
         first_row += len(rows)
-        yield Block(rows, f"Parquet; {describe_columns(chosen, names)}")
+        yield RowBlock(rows, f"Parquet; {describe_columns(chosen, names)}")
 
 
 def _as_text(column: pl.Series) -> pl.Series:

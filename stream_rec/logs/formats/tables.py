@@ -6,8 +6,8 @@ from itertools import chain
 from pathlib import Path
 
 from stream_rec.errors import StreamRecError
-from stream_rec.logs.columns.roles import Roles
-from stream_rec.logs.formats.block import Block
+from stream_rec.logs.columns.roles import ColumnRoles
+from stream_rec.logs.formats.block import RowBlock
 from stream_rec.logs.formats.delimited import read_delimited
 from stream_rec.logs.formats.files import name_of, open_bytes, text_blocks
 from stream_rec.logs.formats.json_lines import read_json_lines
@@ -23,7 +23,7 @@ _UNREAD_FORMATS = {
 }
 
 
-def read_table(path: Path, options: LogOptions, roles: Roles) -> Iterator[Block]:
+def read_table(path: Path, options: LogOptions, roles: ColumnRoles) -> Iterator[RowBlock]:
     """Blocks of rows in file order. The content tells the format; the file's name is ignored."""
     name, roles = name_of(path), roles.with_given(options.columns)
     with open_bytes(path) as stream:

@@ -24,19 +24,19 @@ def check_scale(log: Log, live: EventRules) -> None:
         )
 
 
-def stand_in_types(log: Log, live: EventRules) -> dict[str, str]:
+def substitute_types(log: Log, live: EventRules) -> dict[str, str]:
     """A known type to send for each that the model would reject. Each event's own weight keeps its meaning."""
-    stand_ins = {}
+    substitutes = {}
     for name in log.types:
         try:
             live.event_type(name)
         except Rejected:
-            stand_ins[name] = "click" if log.rules.event_type(name).weight else "impression"
-    return stand_ins
+            substitutes[name] = "click" if log.rules.event_type(name).weight else "impression"
+    return substitutes
 
 
 def as_model_needs(rows: pl.DataFrame, log: Log, live: EventRules) -> pl.DataFrame:
     """Where the log was read with other weights than the model's, each event carries its own."""
     if log.rules.weights == live.weights:
         return rows
-    return rows.with_columns(pl.col("type").replace(stand_in_types(log, live)), weight=log.meanings(rows)[0])
+    return rows.with_columns(pl.col("type").replace(substitute_types(log, live)), weight=log.meanings(rows)[0])

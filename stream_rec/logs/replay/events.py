@@ -14,7 +14,7 @@ from stream_rec.config.settings import Settings
 from stream_rec.contracts.event_rules import EventRules
 from stream_rec.errors import StreamRecError
 from stream_rec.logs.reader import Log
-from stream_rec.logs.replay.compatibility import as_model_needs, check_scale, stand_in_types
+from stream_rec.logs.replay.compatibility import as_model_needs, check_scale, substitute_types
 from stream_rec.logs.replay.segments import Segmentation, split_log
 from stream_rec.store.commit.log_segments import LogSegment, known_segments, remember_segment
 from stream_rec.store.commit.replays import learned_up_to, partition_count
@@ -84,12 +84,12 @@ def replay_log(
             live = live_rules(settings, store)
             check_scale(log, live)
             split = _split(log, store, allow_overlap)
-            for name, stand_in in stand_in_types(log, live).items():
-                logger.info("The model has no type %s, so it is sent as %s, with its own weight", name, stand_in)
-            cursors = [_Cursor(segment, store, sender.partition_count) for segment in split.segments]
+            for name, substitute in substitute_types(log, live).items():
+                logger.info("The model has no type %s, so it is sent as %s, with its own weight", name, substitute)
+            progress = [_SegmentProgress(segment, store, sender.partition_count) for segment in split.segments]
             pacer = _Pacer(pace, sender)
             for rows in _frames(log):
-                unlearned = _unlearned(rows, split, cursors)
+                unlearned = _unlearned(rows, split, progress)
                 result.already_learned += len(rows) - len(unlearned)
                 on_progress(len(rows) - len(unlearned))
                 messages = _messages(as_model_needs(unlearned, log, live), log)
@@ -119,7 +119,7 @@ def _frames(log: Log) -> Iterator[pl.DataFrame]:
         yield from rows.iter_slices(FRAME_ROWS)
 
 
-class _Cursor:
+class _SegmentProgress:
     """Gives one segment's rows their indices and partitions, which are the same in every run."""
 
     def __init__(self, segment: LogSegment, store: Store, partitions_now: int) -> None:
@@ -141,9 +141,9 @@ class _Cursor:
         return placed.filter(places > self._marks.gather(partitions))
 
 
-def _unlearned(rows: pl.DataFrame, split: Segmentation, cursors: list[_Cursor]) -> pl.DataFrame:
+def _unlearned(rows: pl.DataFrame, split: Segmentation, progress: list[_SegmentProgress]) -> pl.DataFrame:
     labels = split.labels[rows["row"].to_numpy()]
-    by_segment = [cursors[label].unlearned(rows.filter(labels == label)) for label in np.unique(labels)]
+    by_segment = [progress[label].unlearned(rows.filter(labels == label)) for label in np.unique(labels)]
     return by_segment[0] if len(by_segment) == 1 else pl.concat(by_segment).sort("time", maintain_order=True)
 
 

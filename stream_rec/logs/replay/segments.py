@@ -19,7 +19,7 @@ Mask = NDArray[np.bool_]
 _CHUNK_ROWS = 1_000_000
 _EDGE_SAMPLES = 4
 _SPREAD_SAMPLES = 120
-_TELLING_SAMPLES = 3
+_CONCLUSIVE_SAMPLES = 3
 """One or two equal rows in two logs with times may be real repeats."""
 
 
@@ -52,8 +52,8 @@ def split_log(hashes: Hashes, known: Sequence[LogSegment], timed: bool) -> Segme
     for segment in known:
         samples = set(segment.samples)
         # Without times, equal rows are ordinary repeats, so most of the samples must match.
-        telling = min(_TELLING_SAMPLES, len(samples)) if timed else len(samples) // 2 + 1
-        if len(samples & present) >= telling:
+        conclusive = min(_CONCLUSIVE_SAMPLES, len(samples)) if timed else len(samples) // 2 + 1
+        if len(samples & present) >= conclusive:
             return Segmentation([*found, new], labels, new, segment)
     return Segmentation([*found, new], labels, new, None)
 

@@ -35,7 +35,7 @@ def fit_model(
     ratings, weights = _matrices(model)
     if not ratings.nnz or np.ptp(ratings.data) == 0:
         return Fitted(model, [])
-    mean, spread = _mean_and_spread(model.shared, model.tuning)
+    mean, spread = _mean_and_spread(model.shared, model.params)
     ratings.data = ((ratings.data - mean) / spread).clip(-BOUND, BOUND)
     start = model.items["bias"], model.items["factors"][:, : settings.factors]
     factorisation = Factorisation(ratings, weights if settings.implicit_term else None, *start)
@@ -45,8 +45,8 @@ def fit_model(
 
 
 @kernel
-def _mean_and_spread(shared: Records, tuning: Records) -> tuple[float, float]:
-    return mean_and_spread(shared[0], tuning[0])
+def _mean_and_spread(shared: Records, params: Records) -> tuple[float, float]:
+    return mean_and_spread(shared[0], params[0])
 
 
 def _matrices(model: Model) -> tuple[csr_array, csr_array]:

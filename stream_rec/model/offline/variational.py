@@ -15,7 +15,7 @@ from scipy.sparse import csr_array
 
 from stream_rec.model.batch import Floats, Indices
 from stream_rec.model.simd.compiling import kernel
-from stream_rec.model.simd.lanes import WIDTH, load, spread, store
+from stream_rec.model.simd.lanes import WIDTH, broadcast, load, store
 from stream_rec.model.simd.vectors import dot
 from stream_rec.model.state.rows import padded
 
@@ -49,7 +49,7 @@ class _Sums(NamedTuple):
     """Σ e·x"""
     squares: Floats
     """Σ x²"""
-    innovation_variance: Floats
+    variance_sum: Floats
     """Σ variance of x"""
 
 
@@ -69,15 +69,15 @@ def _sum_ratings(
         for place in places:
             errors[place] = ratings.values[place] - dot(means[row], others[ratings.columns[place]])
         for at in range(0, means.shape[1], WIDTH):
-            slope = squares = innovation_variance = spread(0)
+            slope = squares = variance_sum = broadcast(0)
             for place in places:
                 other = load(others[ratings.columns[place]], at)
                 slope += errors[place] * other
                 squares += other * other
-                innovation_variance += load(variances[ratings.columns[place]], at)
+                variance_sum += load(variances[ratings.columns[place]], at)
             store(sums.slope[row], at, slope)
             store(sums.squares[row], at, squares)
-            store(sums.innovation_variance[row], at, innovation_variance)
+            store(sums.variance_sum[row], at, variance_sum)
 
 
 @kernel
@@ -154,7 +154,7 @@ class Side:
         errors, sums = np.empty_like(self._ratings.values), _Sums(*np.empty((3, *self.means.shape), np.float32))
         _sum_ratings(self._ratings, self.means, other.means, other.variances, errors, sums)
         squared_errors = float(np.square(errors).sum())
-        shrinkage, energy = self.means * sums.innovation_variance, sums.squares + sums.innovation_variance
+        shrinkage, energy = self.means * sums.variance_sum, sums.squares + sums.variance_sum
         expected = squared_errors + _inner(self.means, shrinkage) + _inner(self.variances, energy)
         slope, precision = (sums.slope - shrinkage) * (self._free / noise), energy * (self._free / noise)
         offsets = self.means - self.prior_means
@@ -166,7 +166,7 @@ class Side:
         held, implicit_held = moved / self._prior, direction.implicit / self._implicit_prior
         descent = _inner(slope, direction.means) - _inner(offsets, held) - _inner(self.implicit, implicit_held)
         curvature = _squared_change(self._ratings, direction.means, other.means)
-        curvature = (curvature + _inner(direction.means * sums.innovation_variance, direction.means)) / noise
+        curvature = (curvature + _inner(direction.means * sums.variance_sum, direction.means)) / noise
         curvature += _inner(moved, held) + _inner(direction.implicit, implicit_held)
         length = descent / curvature if curvature else 0.0
         self._last = _Direction(*(length * change for change in direction))

@@ -9,7 +9,7 @@ from stream_rec.model.cold_start import inherit
 from stream_rec.model.kernel_args import EventContext, Scratch
 from stream_rec.model.ranking.popularity import expected_share
 from stream_rec.model.ranking.recents import fading
-from stream_rec.model.ranking.successors import VOTE_TABLE_SIZE, VOTERS, cast_votes, strike_out, votes_for
+from stream_rec.model.ranking.successors import VOTE_TABLE_SIZE, VOTERS, cast_votes, clear_votes, votes_for
 from stream_rec.model.simd.compiling import inline
 from stream_rec.model.simd.lanes import WIDTH, Lanes, greater, load, store
 from stream_rec.model.simd.vectors import log2, set_scaled
@@ -87,12 +87,12 @@ def prepare(
     set_scaled(query.vector, _MATCH_SHRINKAGE * blend[MATCH] / blend[SHARE], query.vector)
     cast_votes(user, items, VOTERS, vote_table)
     count = 0
-    for place in range(VOTE_TABLE_SIZE if event.tuning.transitions else 0):
+    for place in range(VOTE_TABLE_SIZE if event.params.transitions else 0):
         item = vote_table.items[place]
         if vote_table.votes[place] != 0 and 0 <= item < len(items.head):
             query.boosted[count], query.boosts[count] = item, votes_for(vote_table, VOTERS, item)
             shares[count] = expected_share(items.head[item], event.shared, weights)
-            strike_out(vote_table, item)
+            clear_votes(vote_table, item)
             count += 1
     for at in range(0, count, WIDTH):
         votes = load(query.boosts, at)

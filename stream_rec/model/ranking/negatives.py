@@ -46,9 +46,9 @@ def remember(pool: Record, shared: Record, item: int, timely: bool) -> None:
 
 
 @inline
-def draw(pool: Record, shared: Record, turn: int) -> int:
+def draw(pool: Record, shared: Record, ticket: int) -> int:
     """Draw an item, or NONE. For several, start `ticket` at a `random` number and count up."""
     if pool.length < _DISTANCES:
-        return int(shared.sample[turn & (SAMPLE - 1)])
+        return int(shared.sample[ticket & (SAMPLE - 1)])
     # A distance lasts for many events, so it walks along the stream, and seldom leaves the CPU's cache.
-    return int(pool.stream[(pool.length - 1 - pool.distances[turn & (_DISTANCES - 1)]) & (_STREAM - 1)])
+    return int(pool.stream[(pool.length - 1 - pool.distances[ticket & (_DISTANCES - 1)]) & (_STREAM - 1)])

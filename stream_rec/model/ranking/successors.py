@@ -6,7 +6,7 @@ import numpy as np
 
 from stream_rec.model.batch import Floats, Indices
 from stream_rec.model.simd.compiling import inline
-from stream_rec.model.simd.lanes import WIDTH, greater, lesser, load, matching, root, smallest, spread, store, total
+from stream_rec.model.simd.lanes import WIDTH, broadcast, greater, lesser, load, matching, root, smallest, store, total
 from stream_rec.model.state.journal import Journal, touch
 from stream_rec.model.state.rows import NONE, SUCCESSORS, ItemArrays, Record
 
@@ -51,9 +51,9 @@ def cast_votes(user: Record, items: ItemArrays, voters: int, vote_table: VoteTab
 
 @inline
 def votes_for(vote_table: VoteTable, voters: int, item: int) -> float:
-    votes = spread(-0.0)  # The compiler drops an addition to -0.0, but not one to 0.0.
+    votes = broadcast(-0.0)  # The compiler drops an addition to -0.0, but not one to 0.0.
     for first in range(0, SUCCESSORS, WIDTH):
-        column = spread(-0.0)
+        column = broadcast(-0.0)
         for at in range(first, voters * SUCCESSORS, SUCCESSORS):
             column += matching(vote_table.items, at, item, load(vote_table.votes, at))
         votes += column
@@ -61,7 +61,7 @@ def votes_for(vote_table: VoteTable, voters: int, item: int) -> float:
 
 
 @inline
-def strike_out(vote_table: VoteTable, item: int) -> None:
+def clear_votes(vote_table: VoteTable, item: int) -> None:
     for at in range(0, VOTE_TABLE_SIZE, WIDTH):
         votes = load(vote_table.votes, at)
         store(vote_table.votes, at, votes - matching(vote_table.items, at, item, votes))
@@ -71,7 +71,7 @@ def strike_out(vote_table: VoteTable, item: int) -> None:
 def _count(source: Record, item: int, amount: float) -> None:
     """An item that is not in the table takes the place of the weakest."""
     source.departures += amount
-    found, weakest = spread(0), spread(1e30)
+    found, weakest = broadcast(0), broadcast(1e30)
     for at in range(0, SUCCESSORS, WIDTH):
         added = matching(source.successors, at, item, amount)
         counts = greater(load(source.successor_counts, at) * (1 - amount / MEMORY) + added, 1e-9)
@@ -79,7 +79,7 @@ def _count(source: Record, item: int, amount: float) -> None:
         found += added
         weakest = lesser(weakest, counts)
     if total(found) == 0:
-        least, places = smallest(weakest), spread(SUCCESSORS - 1)
+        least, places = smallest(weakest), broadcast(SUCCESSORS - 1)
         for at in range(0, SUCCESSORS, WIDTH):
             places = lesser(places, load(_PLACES, at) + (load(source.successor_counts, at) - least) * 1e25)
         place = int(smallest(places))

@@ -9,7 +9,7 @@ from stream_rec.model.ranking.negatives import draw, random
 from stream_rec.model.ranking.popularity import expected_share, least_share, trend
 from stream_rec.model.ranking.successors import cast_votes, votes_for
 from stream_rec.model.simd.compiling import inline
-from stream_rec.model.simd.lanes import WIDTH, Lanes, lesser, load, root, smallest, spread, store, total
+from stream_rec.model.simd.lanes import WIDTH, Lanes, broadcast, lesser, load, root, smallest, store, total
 from stream_rec.model.simd.vectors import clip, dot, exp2, log2, move
 from stream_rec.model.state.history import may_hold
 from stream_rec.model.state.initial import LEAST_LUKEWARM
@@ -68,7 +68,7 @@ def _gather_features(model: ModelArrays, event: EventContext, weights: Lanes, co
     least = least_share(event.shared)  # The others come from the stream, so none is waiting for its first event.
     for place in range(1, count):
         scratch.shares[place] = trend(items.head[scratch.candidates[place]], event.shared, weights) + least
-    for place in range(count if event.tuning.transitions else 0):
+    for place in range(count if event.params.transitions else 0):
         features[VOTE, place] = votes_for(scratch.vote_table, _TRAINING_VOTERS, scratch.candidates[place])
     for at in range(0, CANDIDATES, WIDTH):
         store(features[SHARE], at, log2(load(scratch.shares, at)))
@@ -78,7 +78,7 @@ def _gather_features(model: ModelArrays, event: EventContext, weights: Lanes, co
 @inline
 def _find_errors(blend: Floats, features: Floats, errors: Floats, count: int) -> None:
     """1 for the event's item and 0 for the others, less each one's probability."""
-    least = spread(-_ABSENT)
+    least = broadcast(-_ABSENT)
     for at in range(0, CANDIDATES, WIDTH):
         # Candidates are drawn by their share, which accounts for a weight of 1 on it.
         costs = load(features[SHARE], at)
@@ -86,7 +86,7 @@ def _find_errors(blend: Floats, features: Floats, errors: Floats, count: int) ->
             costs -= blend[feature] * load(features[feature], at)
         store(errors, at, costs)
         least = lesser(least, costs)
-    cheapest, odds = smallest(least), spread(0)
+    cheapest, odds = smallest(least), broadcast(0)
     for at in range(0, CANDIDATES, WIDTH):
         store(errors, at, exp2(cheapest - load(errors, at)))
         odds += load(errors, at)
@@ -124,7 +124,7 @@ def _step_targets(model: ModelArrays, event: EventContext, count: int, update_we
         head.target_squares += query_squared * scratch.errors[place] ** 2
         scratch.sizes[place] = head.target_squares
     for at in range(0, count, WIDTH):
-        sizes = _step_sizes(load(scratch.sizes, at), update_weight * event.tuning.ranking_rate)
+        sizes = _step_sizes(load(scratch.sizes, at), update_weight * event.params.ranking_rate)
         store(scratch.sizes, at, sizes * load(scratch.errors, at))
     for place in range(count):
         move(items.target[scratch.candidates[place]], scratch.sizes[place], scratch.query)
@@ -143,7 +143,7 @@ def _step_contexts(model: ModelArrays, event: EventContext, update_weight: float
     store(
         scratch.sizes,
         0,
-        _step_sizes(load(scratch.sizes, 0), update_weight * event.tuning.ranking_rate) * load(RECENCY, 0),
+        _step_sizes(load(scratch.sizes, 0), update_weight * event.params.ranking_rate) * load(RECENCY, 0),
     )
     for place in range(RECENT):
         if user.recent_weights[place] > 0:
@@ -164,16 +164,16 @@ def ranking_step(model: ModelArrays, event: EventContext, weights: Lanes, update
     _find_errors(blend, scratch.features, scratch.errors, count)
     if event.updates_items and items.head[event.item].events > 0:
         _learn_blend(blend, scratch, update_weight)
-    if not event.tuning.ranking_factors:
+    if not event.params.ranking_factors:
         return
 
     for at in range(0, len(scratch.gradient), WIDTH):
-        gradient = spread(0)
+        gradient = broadcast(0)
         for place in range(count):
             gradient += scratch.errors[place] * load(items.target[scratch.candidates[place]], at)
         store(scratch.gradient, at, gradient)
     user.taste_squares += update_weight * dot(scratch.gradient, scratch.gradient)
-    size = smallest(_step_sizes(spread(user.taste_squares), update_weight * event.tuning.ranking_rate))
+    size = smallest(_step_sizes(broadcast(user.taste_squares), update_weight * event.params.ranking_rate))
     move(users.taste[event.user], size, scratch.gradient)
     if event.updates_items:
         _step_targets(model, event, count, update_weight)

@@ -10,7 +10,7 @@ from enum import IntEnum, auto
 from stream_rec.model.batch import Floats
 from stream_rec.model.kernel_args import EventContext, ModelArrays, Scratch, in_visit
 from stream_rec.model.simd.compiling import inline
-from stream_rec.model.simd.lanes import WIDTH, greater, lesser, load, spread, store, total
+from stream_rec.model.simd.lanes import WIDTH, broadcast, greater, lesser, load, store, total
 from stream_rec.model.simd.vectors import bounded, clip, log2
 from stream_rec.model.state.rows import CORRECTOR_INPUTS, Record
 
@@ -92,7 +92,7 @@ def correction(
     """What to add to `estimate`, of which `product` is the factors' part. Leaves its activations in `scratch`."""
     shared = event.shared
     _fill_inputs(user, item, event, estimate, product, scratch.inputs)
-    hidden = spread(0)
+    hidden = broadcast(0)
     for feature in range(CORRECTOR_INPUTS):
         hidden += scratch.inputs[feature] * load(shared.hidden_weights, feature * WIDTH)
     store(scratch.hidden, 0, greater(hidden, 0))

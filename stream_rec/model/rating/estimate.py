@@ -17,9 +17,9 @@ class Estimate(NamedTuple):
 
 
 @inline
-def implicit_scale(user: Record, tuning: Record) -> float:
+def implicit_scale(user: Record, params: Record) -> float:
     """1/√n. A few faint events count for less than one full one."""
-    return float(tuning.implicit_term / math.sqrt(max(user.implicit_norm, 1.0)))
+    return float(params.implicit_term / math.sqrt(max(user.implicit_norm, 1.0)))
 
 
 @inline
@@ -29,7 +29,7 @@ def estimate(users: UserArrays, items: ItemArrays, event: EventContext, item: Re
     `item` is the head of the event's item, or a blank one for an unknown item.
     """
     user = users.head[event.user]
-    set_scaled(scratch.profile, implicit_scale(user, event.tuning), users.implicit_sum[event.user])
+    set_scaled(scratch.profile, implicit_scale(user, event.params), users.implicit_sum[event.user])
     add_scaled(scratch.profile, 1.0, users.factors[event.user])
     value = 1.0 * user.bias
     if user.ratings == 0:
@@ -42,6 +42,6 @@ def estimate(users: UserArrays, items: ItemArrays, event: EventContext, item: Re
         inherit(scratch.inherited, items.factors, item.tags)
         bias, product = inherit_bias(items, item.tags), dot(scratch.inherited, scratch.profile)
     value += (1 + user.contrast) * bias + product
-    if not event.tuning.corrector:
+    if not event.params.corrector:
         return Estimate(value, 0.0)
     return Estimate(value, correction(user, item, event, value, product, scratch))

@@ -16,7 +16,7 @@ def step_implicit(model: ModelArrays, event: EventContext, rate: float, decay: f
     """y_j += rate·w_j·q/√n − decay·y_j for the user's last items. The user's sum s follows."""
     user = model.users.head[event.user]
     factors, implicit_sum = model.items.factors[event.item], model.users.implicit_sum[event.user]
-    rate *= implicit_scale(user, event.tuning)
+    rate *= implicit_scale(user, event.params)
     for place in range(IMPLICIT_ITEMS):
         other, weight = user.recent[place], user.recent_weights[place]
         if weight != 0:

@@ -14,7 +14,7 @@ from stream_rec.model.batch import Floats
 from stream_rec.model.kernel_args import EventContext, ModelArrays
 from stream_rec.model.rating.implicit import step_implicit
 from stream_rec.model.simd.compiling import inline
-from stream_rec.model.simd.lanes import WIDTH, load, spread, store, total
+from stream_rec.model.simd.lanes import WIDTH, broadcast, load, store, total
 from stream_rec.model.simd.vectors import bounded, clip, dot, move
 from stream_rec.model.state.initial import USER_FACTOR_VARIANCE
 from stream_rec.model.state.rows import Record
@@ -59,7 +59,7 @@ def begin_visit(user: Record) -> None:
 @inline
 def _projected_variance(variances: Floats, gradient: Floats) -> float:
     """Σ v·g²"""
-    terms = spread(0)
+    terms = broadcast(0)
     for at in range(0, len(variances), WIDTH):
         terms += load(variances, at) * load(gradient, at) * load(gradient, at)
     return float(total(terms))
@@ -94,7 +94,7 @@ def _detect_change(item: Record, deviations: float, update_weight: float) -> Non
 @inline
 def kalman_step(model: ModelArrays, event: EventContext, error: float, new_share: float, update_weight: float) -> None:
     """`new_share` is how much of the rating is new evidence, and `update_weight` how far it may move the item."""
-    user, item, tuning = model.users.head[event.user], model.items.head[event.item], event.tuning
+    user, item, params = model.users.head[event.user], model.items.head[event.item], event.params
     factors, variances, profile = (
         model.items.factors[event.item],
         model.items.variances[event.item],
@@ -102,7 +102,7 @@ def kalman_step(model: ModelArrays, event: EventContext, error: float, new_share
     )
     length_squared = dot(factors, factors)
     innovation_variance = NOISE + user.bias_variance + item.bias_variance
-    innovation_variance += user.contrast_variance * item.bias**2 * tuning.contrast
+    innovation_variance += user.contrast_variance * item.bias**2 * params.contrast
     innovation_variance += user.factor_variance * length_squared
     innovation_variance += _projected_variance(variances, profile)
     excess = min(error * error / innovation_variance, _LARGEST_SQUARED_SCORE) - 1
@@ -111,17 +111,17 @@ def kalman_step(model: ModelArrays, event: EventContext, error: float, new_share
     innovation = Innovation(error / innovation_variance, new_share / innovation_variance)
 
     user.bias, user.bias_variance = _updated(user.bias, user.bias_variance, 1.0, innovation, 1 / FACTOR_MEMORY)
-    if tuning.contrast:
+    if params.contrast:
         contrast, user.contrast_variance = _updated(user.contrast, user.contrast_variance, item.bias, innovation, 0.0)
         user.contrast = clip(contrast, _LEAST_CONTRAST, _MOST_CONTRAST)
     # A user's factors share one variance, which keeps the row small. It stops shrinking where an item's would.
     move(model.users.factors[event.user], user.factor_variance * innovation.scaled_error, factors)
-    shrinkage = user.factor_variance * length_squared * innovation.precision / max(tuning.factors, 1)
+    shrinkage = user.factor_variance * length_squared * innovation.precision / max(params.factors, 1)
     user.factor_variance *= 1 - shrinkage + (1 - user.factor_variance / USER_FACTOR_VARIANCE) / FACTOR_MEMORY
 
     if event.updates_items:
         for_item = _weighted(innovation, update_weight)
-        if tuning.implicit_term:
+        if params.implicit_term:
             step_implicit(model, event, IMPLICIT_RATE * for_item.scaled_error, 0.0)
         item.bias, item.bias_variance = _updated(
             item.bias, item.bias_variance, 1.0, for_item, update_weight / BIAS_MEMORY

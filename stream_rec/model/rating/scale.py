@@ -11,23 +11,23 @@ _FEW_RATINGS = 50
 
 
 @inline
-def mean_and_spread(shared: Record, tuning: Record) -> tuple[float, float]:
+def mean_and_spread(shared: Record, params: Record) -> tuple[float, float]:
     if shared.ratings == 0:
-        return (tuning.low + tuning.high) / 2, (tuning.high - tuning.low) / 4
+        return (params.low + params.high) / 2, (params.high - params.low) / 4
     mean = shared.rating_sum / shared.ratings
     return mean, math.sqrt(max(shared.rating_squares / shared.ratings - mean * mean, 1e-14 * mean * mean, 1e-30))
 
 
 @inline
-def standardise(shared: Record, tuning: Record, rating: float) -> float:
-    mean, spread = mean_and_spread(shared, tuning)
+def standardise(shared: Record, params: Record, rating: float) -> float:
+    mean, spread = mean_and_spread(shared, params)
     return clip((rating - mean) / spread, -8.0, 8.0)
 
 
 @inline
-def on_scale(shared: Record, tuning: Record, standard: float) -> float:
-    mean, spread = mean_and_spread(shared, tuning)
-    return clip(mean + spread * standard, tuning.low, tuning.high)
+def on_scale(shared: Record, params: Record, standard: float) -> float:
+    mean, spread = mean_and_spread(shared, params)
+    return clip(mean + spread * standard, params.low, params.high)
 
 
 @inline
@@ -40,11 +40,11 @@ def count_rating(shared: Record, rating: float) -> None:
 
 
 @inline
-def verdict(shared: Record, tuning: Record, rating: float) -> int:
+def classify_rating(shared: Record, params: Record, rating: float) -> int:
     """LOW in the bottom fifth of the range in use, LUKEWARM in the next fifth, and LIKED above."""
-    mean, spread = mean_and_spread(shared, tuning)
+    mean, spread = mean_and_spread(shared, params)
     low, high = max(shared.lowest, mean - 3 * spread), min(shared.highest, mean + 3 * spread)
-    position = (rating - tuning.low) / (tuning.high - tuning.low)
+    position = (rating - params.low) / (params.high - params.low)
     if high > low:
         seen = (rating - low) / (high - low)
         position = seen if shared.ratings >= _FEW_RATINGS else max(seen, position)

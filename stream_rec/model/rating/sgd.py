@@ -17,13 +17,13 @@ def _descend(factors: Floats, gradient: Floats, rate: float, decay: float) -> No
 @inline
 def sgd_step(model: ModelArrays, event: EventContext, error: float, update_weight: float) -> None:
     """b += rate·(e − penalty·b), p += rate·(e·q − penalty·p) and q += rate·(e·z − penalty·q)."""
-    users, items, tuning = model.users, model.items, event.tuning
+    users, items, params = model.users, model.items, event.params
     user, item = users.head[event.user], items.head[event.item]
-    rate, decay = tuning.factor_rate * error, tuning.factor_rate * tuning.factor_penalty
-    user.bias += tuning.bias_rate * (error - tuning.bias_penalty * user.bias)
-    if event.updates_items and tuning.implicit_term:
+    rate, decay = params.factor_rate * error, params.factor_rate * params.factor_penalty
+    user.bias += params.bias_rate * (error - params.bias_penalty * user.bias)
+    if event.updates_items and params.implicit_term:
         step_implicit(model, event, update_weight * rate, update_weight * decay)
     _descend(users.factors[event.user], items.factors[event.item], rate, decay)
     if event.updates_items:
-        item.bias += update_weight * tuning.bias_rate * (error - tuning.bias_penalty * item.bias)
+        item.bias += update_weight * params.bias_rate * (error - params.bias_penalty * item.bias)
         _descend(items.factors[event.item], model.scratch.profile, update_weight * rate, update_weight * decay)

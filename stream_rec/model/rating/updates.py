@@ -51,23 +51,23 @@ def _count(model: ModelArrays, event: EventContext, rating: Rating) -> None:
 
 @inline
 def learn_rating(model: ModelArrays, event: EventContext, estimate: Estimate, rating: Rating) -> None:
-    users, items, shared, tuning = model.users, model.items, event.shared, event.tuning
+    users, items, shared, params = model.users, model.items, event.shared, event.params
     user, item, update_weight = users.head[event.user], items.head[event.item], rating.update_weight
     _count(model, event, rating)
-    standard = standardise(shared, tuning, rating.value)
+    standard = standardise(shared, params, rating.value)
     error, new_share = clip(standard - estimate.value, -_LARGEST_ERROR, _LARGEST_ERROR), 1.0
-    if tuning.corrector:
+    if params.corrector:
         note_habits(model, event, standard, error, rating.value >= shared.highest)
         if event.updates_items:
             learn_correction(shared, model.scratch, update_weight * (error - estimate.correction))
     if not math.isnan(rating.replaced):
         # Take back as much of the old rating as the model still holds, but never move away from the new one.
         held = math.exp(-rating.events_since / BIAS_MEMORY)
-        change = error - held * (standardise(shared, tuning, rating.replaced) - estimate.value)
+        change = error - held * (standardise(shared, params, rating.replaced) - estimate.value)
         error, new_share = clip(change, -_LARGEST_ERROR, _LARGEST_ERROR) if change * error > 0 else 0.0, 1 - held
 
     plain_step(user, item, standard, update_weight if event.updates_items else 0.0)
-    if tuning.kalman:
+    if params.kalman:
         kalman_step(model, event, error, new_share, update_weight)
     else:
         sgd_step(model, event, error, update_weight)

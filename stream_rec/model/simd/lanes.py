@@ -75,7 +75,7 @@ def _store(_typing, vector, at, lanes):
         value = _as_lanes(context, builder, arguments[2], lanes)
         builder.store(value, _address(context, builder, signature, arguments, _FLOATS), align=4)
 
-    return types.void(vector, types.intp, lanes), generate
+    return types.invalidate(vector, types.intp, lanes), generate
 
 
 @intrinsic
@@ -134,8 +134,8 @@ store: Any = _store
 """store(vector, at, lanes or number)"""
 matching: Any = _matching
 """matching(int32 vector, at, wanted, lanes): `lanes` where the vector holds `wanted`, and 0 elsewhere."""
-spread: Any = _unary(_LANES, lambda _builder, lanes: lanes)
-"""spread(number): that number in every lane."""
+broadcast: Any = _unary(_LANES, lambda _builder, lanes: lanes)
+"""broadcast(number): that number in every lane."""
 total: Any = _unary(
     types.float32,
     lambda builder, lanes: _call(

@@ -5,12 +5,12 @@ from stream_rec.model.simd.compiling import inline
 from stream_rec.model.simd.lanes import (
     WIDTH,
     Lanes,
+    broadcast,
     floor,
     from_bits,
     greater,
     lesser,
     load,
-    spread,
     store,
     to_bits,
     total,
@@ -23,7 +23,7 @@ _MANTISSA = float(2**23)
 
 @inline
 def dot(left: Floats, right: Floats) -> float:
-    products = spread(-0.0)
+    products = broadcast(-0.0)
     for at in range(0, len(left), WIDTH):
         products += load(left, at) * load(right, at)
     return float(total(products))
@@ -69,8 +69,10 @@ def exp2(powers: Lanes) -> Lanes:
     """2 ** powers, to five digits. Powers stop at ±40, clear of the tiny floats that CPUs are slow with."""
     powers = greater(lesser(powers, 40), -40)
     whole = floor(powers + 0.5)
-    part = powers - whole
-    series = 1 + part * (0.6931472 + part * (0.2402265 + part * (0.0555041 + part * (0.0096181 + part * 0.0013334))))
+    fraction = powers - whole
+    series = 1 + fraction * (
+        0.6931472 + fraction * (0.2402265 + fraction * (0.0555041 + fraction * (0.0096181 + fraction * 0.0013334)))
+    )
     return series * from_bits((whole + 127) * _MANTISSA)
 
 

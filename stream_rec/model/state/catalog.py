@@ -10,7 +10,7 @@ from stream_rec.model.state.rows import CATALOGUED, FORGOTTEN, NONE, ROW_TAGS, T
 from stream_rec.model.state.users import UserTable
 
 
-class Catalog:
+class ModelCatalog:
     """A tag is a category or a user attribute. It has a row among the items."""
 
     def __init__(self, users: UserTable, items: ItemTable) -> None:

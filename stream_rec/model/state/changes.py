@@ -16,7 +16,7 @@ class ItemChanges:
     def keep_journal(self) -> None:
         """From now on, save each item's row before its first change."""
         self._items.journal.length[0] = max(self._items.journal.length[0], 0)
-        self.settle()
+        self.mark_stored()
 
     def changed_items(self) -> Indices:
         return self._items.journal.items[: max(self._items.journal.length[0], 0)].copy()
@@ -27,7 +27,7 @@ class ItemChanges:
         stored[places > 0] = self._items.journal.saved.view(np.uint8)[places[places > 0] - 1]
         return stored.view(self._items.dtype)[:, 0]
 
-    def settle(self) -> None:
+    def mark_stored(self) -> None:
         """The changes are stored: empty the journal."""
         self._items.journal.places[self.changed_items()] = 0
         self._items.journal.length[0] = min(self._items.journal.length[0], 0)
@@ -38,7 +38,7 @@ class ItemChanges:
         changed = self.changed_items()
         self._items.journal.rows[changed] = self._items.journal.saved[: len(changed)]
         self._items.shared[:] = self._stored_shared
-        self.settle()
+        self.mark_stored()
 
     def rebase(self, items: Indices, stored_rows: Records) -> None:
         """Take rows that another consumer stored, and keep our own changes on top of them."""

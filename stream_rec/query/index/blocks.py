@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from stream_rec.model.batch import Floats, Indices, Mask
 from stream_rec.model.simd.compiling import inline, kernel
-from stream_rec.model.simd.lanes import WIDTH, greater, load, smallest, spread, store, widen
+from stream_rec.model.simd.lanes import WIDTH, broadcast, greater, load, smallest, store, widen
 from stream_rec.model.simd.vectors import dot
 
 BLOCK = 4 * WIDTH
@@ -58,7 +58,7 @@ class ItemFilter(NamedTuple):
         return passes & self.members[rows] if len(self.members) else passes
 
 
-class Levels(NamedTuple):
+class BaseScores(NamedTuple):
     """The part of the score that no query changes. A block's `values` count only once it is `known`."""
 
     ceilings: Floats
@@ -68,7 +68,7 @@ class Levels(NamedTuple):
     """By place."""
 
 
-class Probe(NamedTuple):
+class SearchQuery(NamedTuple):
     """What to search for. `boosts` are added to the scores of the rows in `boosted`."""
 
     vector: Floats
@@ -89,11 +89,11 @@ class _Table(NamedTuple):
     extras: Floats
     """By place: the boost of the search in progress, and otherwise 0."""
     block_extras: Floats
-    uppers: Floats
+    upper_bounds: Floats
     """Working space for one block."""
 
 
-class Blocks:
+class BlockIndex:
     """Lays rows out in the given order, with `room` for at least so many. Vectors are padded, as the model's are."""
 
     def __init__(self, order: Indices, vectors: Floats, room: int) -> None:
@@ -107,8 +107,8 @@ class Blocks:
         codes = np.zeros((self.count, vectors.shape[1] * BLOCK), np.int8)
         scales, extras = np.zeros((2, self.capacity), np.float32)
         lengths, block_extras = np.zeros((2, self.count), np.float32)
-        uppers = np.zeros(BLOCK, np.float32)
-        self._table = _Table(self.rows, self.places, codes, scales, lengths, extras, block_extras, uppers)
+        upper_bounds = np.zeros(BLOCK, np.float32)
+        self._table = _Table(self.rows, self.places, codes, scales, lengths, extras, block_extras, upper_bounds)
         self._unknown = np.zeros(self.count, np.int32)
         self.update(self.rows[: self.size], vectors)
 
@@ -119,11 +119,13 @@ class Blocks:
         self._vectors = vectors
         _encode(self._table, vectors, rows)
 
-    def search(self, probe: Probe, levels: Levels, item_filter: ItemFilter, n: int) -> tuple[Ranked, Indices]:
+    def search(
+        self, query: SearchQuery, base_scores: BaseScores, item_filter: ItemFilter, n: int
+    ) -> tuple[Ranked, Indices]:
         """The best `n` rows of the known blocks, and the unknown blocks that may hold better ones."""
         items, scores = np.empty(n, np.int32), np.empty(n, np.float32)
         found, unknown = _search(
-            self._table, self._vectors, self.size, probe, levels, item_filter, Ranked(items, scores), self._unknown
+            self._table, self._vectors, self.size, query, base_scores, item_filter, Ranked(items, scores), self._unknown
         )
         return Ranked(items[:found], scores[:found]), self._unknown[:unknown]
 
@@ -131,13 +133,13 @@ class Blocks:
 @kernel
 def _encode(table: _Table, vectors: Floats, rows: Indices) -> None:
     for row in rows:
-        block, lane = divmod(table.places[row], BLOCK)
+        block, column = divmod(table.places[row], BLOCK)
         largest = squares = 0.0
         for value in vectors[row]:
             largest, squares = max(largest, abs(value)), squares + value * value
         scale = max(largest / _LARGEST_CODE, 1e-20)
         for dimension, value in enumerate(vectors[row]):
-            table.codes[block, dimension * BLOCK + lane] = math.floor(value / scale + 0.5)
+            table.codes[block, dimension * BLOCK + column] = math.floor(value / scale + 0.5)
         table.scales[table.places[row]] = scale
         table.lengths[block] = max(table.lengths[block], math.sqrt(squares))
 
@@ -147,75 +149,75 @@ def _search(
     table: _Table,
     vectors: Floats,
     size: int,
-    probe: Probe,
-    levels: Levels,
+    query: SearchQuery,
+    base_scores: BaseScores,
     item_filter: ItemFilter,
     best: Ranked,
     unknown: Indices,
 ) -> tuple[int, int]:
-    _set_extras(table, size, probe, item_filter, 1.0)
-    length = math.sqrt(dot(probe.vector, probe.vector))
+    _set_extras(table, size, query, item_filter, 1.0)
+    length = math.sqrt(dot(query.vector, query.vector))
     code_error = 0.0
-    for value in probe.vector:
+    for value in query.vector:
         code_error += 0.51 * abs(value)
     found = waiting = 0
     least = -math.inf
     for block in range((size + BLOCK - 1) // BLOCK):
-        ceiling, reach = levels.ceilings[block], length * table.lengths[block] + table.block_extras[block]
+        ceiling, reach = base_scores.ceilings[block], length * table.lengths[block] + table.block_extras[block]
         slack = _ROUNDING * (abs(ceiling) + reach)
         if ceiling + reach + slack < least:
             continue
-        if not levels.known[block]:
+        if not base_scores.known[block]:
             unknown[waiting] = block
             waiting += 1
             continue
-        if _bound_rows(table, block, probe.vector, code_error, levels.values) + slack < least:
+        if _bound_rows(table, block, query.vector, code_error, base_scores.values) + slack < least:
             continue
         for place in range(block * BLOCK, min((block + 1) * BLOCK, size)):
             row = table.rows[place]
             if (
-                table.uppers[place % BLOCK] + slack >= least
+                table.upper_bounds[place % BLOCK] + slack >= least
                 and table.extras[place] > -math.inf
                 and _passes(item_filter, row)
             ):
-                score = np.float32(levels.values[place] + dot(vectors[row], probe.vector)) + table.extras[place]
+                score = np.float32(base_scores.values[place] + dot(vectors[row], query.vector)) + table.extras[place]
                 found = _insert(best, item_filter.ties, found, row, float(score))
                 least = best.scores[found - 1] if found == len(best.items) else least
-    _set_extras(table, size, probe, item_filter, 0.0)
+    _set_extras(table, size, query, item_filter, 0.0)
     return found, waiting
 
 
 @inline
-def _set_extras(table: _Table, size: int, probe: Probe, item_filter: ItemFilter, share: float) -> None:
+def _set_extras(table: _Table, size: int, query: SearchQuery, item_filter: ItemFilter, share: float) -> None:
     """Set the boosts and exclusions with a `share` of 1, or clear them with 0."""
-    for at, row in enumerate(probe.boosted):
+    for at, row in enumerate(query.boosted):
         if 0 <= row < size:
             block = table.places[row] // BLOCK
-            table.extras[table.places[row]] = share * probe.boosts[at]
-            table.block_extras[block] = share * max(table.block_extras[block], probe.boosts[at])
+            table.extras[table.places[row]] = share * query.boosts[at]
+            table.block_extras[block] = share * max(table.block_extras[block], query.boosts[at])
     for row in item_filter.left_out:
         if 0 <= row < size:
             table.extras[table.places[row]] = -math.inf if share else 0.0
 
 
 @inline
-def _bound_rows(table: _Table, block: int, vector: Floats, code_error: float, levels: Floats) -> float:
-    """Fill `uppers` with a bound on each score in the block, and return the greatest."""
+def _bound_rows(table: _Table, block: int, vector: Floats, code_error: float, base_scores: Floats) -> float:
+    """Fill `upper_bounds` with a bound on each score in the block, and return the greatest."""
     # Four sums, so that no multiplication waits for the one before.
-    first = second = third = fourth = spread(code_error)
+    first = second = third = fourth = broadcast(code_error)
     codes = table.codes[block]
     for dimension in range(len(vector)):
-        weight, at = spread(vector[dimension]), dimension * BLOCK
+        weight, at = broadcast(vector[dimension]), dimension * BLOCK
         first += weight * widen(codes, at)
         second += weight * widen(codes, at + WIDTH)
         third += weight * widen(codes, at + 2 * WIDTH)
         fourth += weight * widen(codes, at + 3 * WIDTH)
-    greatest = spread(-math.inf)
-    for part, sums in enumerate((first, second, third, fourth)):
-        at = block * BLOCK + part * WIDTH
-        uppers = sums * load(table.scales, at) + load(levels, at) + load(table.extras, at)
-        store(table.uppers, part * WIDTH, uppers)
-        greatest = greater(greatest, uppers)
+    greatest = broadcast(-math.inf)
+    for quarter, sums in enumerate((first, second, third, fourth)):
+        at = block * BLOCK + quarter * WIDTH
+        upper_bounds = sums * load(table.scales, at) + load(base_scores, at) + load(table.extras, at)
+        store(table.upper_bounds, quarter * WIDTH, upper_bounds)
+        greatest = greater(greatest, upper_bounds)
     return -float(smallest(0 - greatest))
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from stream_rec.model.batch import Floats, Indices
 from stream_rec.model.state.rows import padded
 from stream_rec.model.top import unit_rows
-from stream_rec.query.index.blocks import Blocks, ItemFilter, Levels, Probe, Ranked
+from stream_rec.query.index.blocks import BaseScores, BlockIndex, ItemFilter, Ranked, SearchQuery
 
 
 class CosineIndex:
@@ -22,15 +22,17 @@ class CosineIndex:
 
     def nearest(self, vector: Floats, item_filter: ItemFilter, n: int) -> Ranked:
         """A zero vector has a cosine of 0 with everything."""
-        (items, cosines), _ = self._blocks.search(Probe(self._unit(vector[None])[0]), self._levels, item_filter, n)
+        (items, cosines), _ = self._blocks.search(
+            SearchQuery(self._unit(vector[None])[0]), self._base_scores, item_filter, n
+        )
         return Ranked(items, cosines.clip(-1, 1))
 
     def _grow(self, size: int) -> None:
         old = self._directions
-        self._blocks = blocks = Blocks(np.arange(len(old), dtype=np.int32), old, room=size)
+        self._blocks = blocks = BlockIndex(np.arange(len(old), dtype=np.int32), old, room=size)
         self._directions = np.zeros((blocks.capacity, old.shape[1]), np.float32)
         self._directions[: len(old)] = old
-        self._levels = Levels(
+        self._base_scores = BaseScores(
             np.zeros(blocks.count, "f4"), np.ones(blocks.count, bool), np.zeros(blocks.capacity, "f4")
         )
 

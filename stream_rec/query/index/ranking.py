@@ -15,9 +15,9 @@ from stream_rec.model.model import Model
 from stream_rec.model.simd.compiling import kernel
 from stream_rec.model.simd.lanes import greater, load, store
 from stream_rec.model.state.rows import CATALOGUED
-from stream_rec.query.index.blocks import BLOCK, Blocks, ItemFilter, Levels, Probe, Ranked
+from stream_rec.query.index.blocks import BLOCK, BaseScores, BlockIndex, ItemFilter, Ranked, SearchQuery
 
-Measure = Callable[[Model, Indices | None], Floats]
+BaseScorer = Callable[[Model, Indices | None], Floats]
 
 _FIRST_BLOCKS = 64
 _UPKEEP_PER_ITEM = 256
@@ -31,7 +31,7 @@ class RankingIndex:
 
     def update(self, items: Indices) -> None:
         """Follow a commit. `items` must hold every changed row and every new one."""
-        self._levels: dict[Measure, Levels] = {}
+        self._base_scores: dict[BaseScorer, BaseScores] = {}
         self._upkeep += len(items)
         if len(self._model.items) > self._blocks.capacity or self._upkeep > _UPKEEP_PER_ITEM * self._blocks.capacity:
             self._sort()
@@ -41,11 +41,11 @@ class RankingIndex:
 
     def best(self, query: scoring.UserQuery, item_filter: ItemFilter, n: int) -> Ranked:
         """What `scoring.score` over every item would put first."""
-        return self._search(scoring.priors, Probe(query.vector, query.boosted, query.boosts), item_filter, n)
+        return self._search(scoring.priors, SearchQuery(query.vector, query.boosted, query.boosts), item_filter, n)
 
     def trending(self, item_filter: ItemFilter, n: int) -> Ranked:
         nobody = np.zeros(self._model.item_table.views.target.shape[1], np.float32)
-        return self._search(scoring.trending, Probe(nobody), item_filter, n)
+        return self._search(scoring.trending, SearchQuery(nobody), item_filter, n)
 
     def _sort(self) -> None:
         """Put items with similar priors and vector lengths in one block, which makes its bound tight."""
@@ -53,38 +53,40 @@ class RankingIndex:
         vectors = scoring.item_vectors(model)
         lengths = np.einsum("ij,ij->i", vectors, vectors)
         order = np.argsort(np.floor(-2 * scoring.priors(model)) + 1 / (1.01 + lengths)).astype(np.int32)
-        self._blocks = Blocks(order, model.item_table.views.target, room=len(order) * 3 // 2)
+        self._blocks = BlockIndex(order, model.item_table.views.target, room=len(order) * 3 // 2)
         self._bounds = Model(model.settings, model.rating_scale)
         self._bounds.reserve(0, self._blocks.count)
         self._cover(np.arange(len(order), dtype=np.int32))
-        self._levels, self._upkeep = {}, 0
+        self._base_scores, self._upkeep = {}, 0
 
     def _cover(self, items: Indices) -> None:
         _raise_bounds(self._bounds.item_table.views.head, self._model.item_table.views.head, self._blocks.places, items)
 
-    def _search(self, measure: Measure, probe: Probe, item_filter: ItemFilter, n: int) -> Ranked:
-        levels = self._levels.get(measure) or self._start_levels(measure)
+    def _search(self, scorer: BaseScorer, query: SearchQuery, item_filter: ItemFilter, n: int) -> Ranked:
+        base_scores = self._base_scores.get(scorer) or self._start_base_scores(scorer)
         most = _FIRST_BLOCKS
         while True:
-            ranked, unknown = self._blocks.search(probe, levels, item_filter, n)
+            ranked, unknown = self._blocks.search(query, base_scores, item_filter, n)
             if not len(unknown):
                 return ranked
-            self._fill(measure, levels, unknown[:most])
+            self._fill(scorer, base_scores, unknown[:most])
             most *= 8
 
-    def _start_levels(self, measure: Measure) -> Levels:
+    def _start_base_scores(self, scorer: BaseScorer) -> BaseScores:
         blocks = self._blocks
         self._bounds.item_table.shared = self._model.shared
-        levels = Levels(measure(self._bounds, None), np.zeros(blocks.count, bool), np.zeros(blocks.capacity, "f4"))
-        self._fill(measure, levels, np.arange(min(blocks.count, _FIRST_BLOCKS), dtype=np.int32))
-        self._levels[measure] = levels
-        return levels
+        base_scores = BaseScores(
+            scorer(self._bounds, None), np.zeros(blocks.count, bool), np.zeros(blocks.capacity, "f4")
+        )
+        self._fill(scorer, base_scores, np.arange(min(blocks.count, _FIRST_BLOCKS), dtype=np.int32))
+        self._base_scores[scorer] = base_scores
+        return base_scores
 
-    def _fill(self, measure: Measure, levels: Levels, blocks: Indices) -> None:
+    def _fill(self, scorer: BaseScorer, base_scores: BaseScores, blocks: Indices) -> None:
         places = (blocks[:, None] * BLOCK + np.arange(BLOCK)).ravel()
         places = places[places < self._blocks.size]
-        levels.values[places] = measure(self._model, self._blocks.rows[places])
-        levels.known[blocks] = True
+        base_scores.values[places] = scorer(self._model, self._blocks.rows[places])
+        base_scores.known[blocks] = True
         self._upkeep += len(places)
 
 

@@ -24,7 +24,7 @@ from stream_rec.query.live.model import LiveModel, LiveSnapshot
 from stream_rec.query.live.nearest_users import NearestUsers
 from stream_rec.query.live.queries import page_query, user_query
 from stream_rec.query.live.user_record import user_record
-from stream_rec.query.live.variants import Plan, VariantSplit
+from stream_rec.query.live.variants import ListPlan, VariantSplit
 from stream_rec.query.pipeline import make_page
 from stream_rec.query.strategies import STRATEGIES
 from stream_rec.query.strategies.similar import Similar
@@ -42,7 +42,7 @@ class Engine:
         self._split = VariantSplit(settings)
         self._nearest_users = NearestUsers(self.live)
 
-    def plan(self, request: ListRequest) -> Plan:
+    def plan(self, request: ListRequest) -> ListPlan:
         return self._split.plan(request)
 
     def recommend(self, request: ListRequest) -> Recommendations:
@@ -50,7 +50,7 @@ class Engine:
             return self.recommend_to(snapshot, users[0] if users else None, request, self.plan(request))
 
     def recommend_to(
-        self, snapshot: LiveSnapshot, user: User | None, request: ListRequest, plan: Plan
+        self, snapshot: LiveSnapshot, user: User | None, request: ListRequest, plan: ListPlan
     ) -> Recommendations:
         """`recommend` for a user who has been read already. The caller holds the live model's lock."""
         query = user_query(snapshot, request, plan, user)

@@ -55,7 +55,7 @@ class LiveModel:
         """The model as of the last commit. Its changing parts may be used only under `lock`."""
         head = self._read_head()
         with self.lock:
-            return self._reach(head)
+            return self._catch_up_to(head)
 
     def with_users(self, user_ids: Sequence[str]) -> AbstractContextManager[tuple[LiveSnapshot, list[User | None]]]:
         return self._locked(lambda snapshot: read_users(self.store, self.item_cache, [*map(snapshot.key, user_ids)]))
@@ -87,14 +87,14 @@ class LiveModel:
             snapshot = self._snapshot or self.refresh()
             head, found = read(snapshot)
             with self.lock:
-                if self._reach(head) is snapshot:
+                if self._catch_up_to(head) is snapshot:
                     yield snapshot, found
                     return
 
     def _read_head(self) -> bytes | None:
         return read_users(self.store, self.item_cache, [])[0]
 
-    def _reach(self, head: bytes | None) -> LiveSnapshot:
+    def _catch_up_to(self, head: bytes | None) -> LiveSnapshot:
         if self._snapshot and head == self.item_cache.head and not self._behind:
             return self._snapshot
         self._behind = True  # A refresh that fails halfway leaves the item cache ahead of the indexes.

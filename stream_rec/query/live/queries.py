@@ -14,7 +14,7 @@ from stream_rec.model.batch import EventBatch, Indices
 from stream_rec.model.state.users import User
 from stream_rec.query.list_query import ListQuery
 from stream_rec.query.live.model import LiveSnapshot
-from stream_rec.query.live.variants import Plan
+from stream_rec.query.live.variants import ListPlan
 
 
 def page_query(snapshot: LiveSnapshot, request: PageRequest, user: User | None = None) -> ListQuery:
@@ -30,7 +30,7 @@ def page_query(snapshot: LiveSnapshot, request: PageRequest, user: User | None =
     return query
 
 
-def user_query(snapshot: LiveSnapshot, request: ListRequest, plan: Plan, user: User | None) -> ListQuery:
+def user_query(snapshot: LiveSnapshot, request: ListRequest, plan: ListPlan, user: User | None) -> ListQuery:
     query = page_query(snapshot, request, user)
     if request.history:
         query.user = _after(snapshot, query.user, request.history)
@@ -53,10 +53,10 @@ def user_query(snapshot: LiveSnapshot, request: ListRequest, plan: Plan, user: U
 
 def _after(snapshot: LiveSnapshot, user: User, history: Sequence[Interaction]) -> User:
     """The user after the request's own events, which are not stored."""
-    signals = interpret_all(snapshot.manifest.settings, history, "history")
+    meanings = interpret_all(snapshot.manifest.settings, history, "history")
     met = [
-        (0, item, *signal)
-        for event, (event_type, *signal) in zip(history, signals, strict=True)
+        (0, item, *meaning)
+        for event, (event_type, *meaning) in zip(history, meanings, strict=True)
         if trains(event_type) and (item := snapshot.names.index(str(event["item_id"]))) is not None
     ]
     return scoring.fold_in(snapshot.model, user, EventBatch(*map(np.array, zip(*met, strict=True)))) if met else user

@@ -14,7 +14,7 @@ DEFAULT = "default"
 _CHOICES = ("strategy", "diversity", "novelty")
 
 
-class Plan(NamedTuple):
+class ListPlan(NamedTuple):
     """How one list is made. `variant` is None for a list that is outside the test."""
 
     variant: str | None
@@ -36,7 +36,7 @@ class VariantSplit:
         self._salt = ",".join(filter(None, (settings.test_name, *variants)))
         *self._edges, self._total = accumulate(variant.share for variant in variants.values())
 
-    def plan(self, request: ListRequest) -> Plan:
+    def plan(self, request: ListRequest) -> ListPlan:
         """A request that makes its own choices is outside a test, and so is a visitor with no id to hash."""
         own = {name: value for name in _CHOICES if (value := getattr(request, name)) is not None}
         if not self._testing:
@@ -49,6 +49,6 @@ class VariantSplit:
         return plan._replace(**own) if own else plan
 
 
-def _plan(name: str | None, variant: Variant, settings: ServingSettings) -> Plan:
+def _plan(name: str | None, variant: Variant, settings: ServingSettings) -> ListPlan:
     exploration = settings.exploration if variant.exploration is None else variant.exploration
-    return Plan(name, variant.strategy, variant.diversity, variant.novelty, exploration, settings.test_id)
+    return ListPlan(name, variant.strategy, variant.diversity, variant.novelty, exploration, settings.test_id)

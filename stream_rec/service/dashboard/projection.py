@@ -25,12 +25,12 @@ def arrange(vectors: Floats, earlier: Floats) -> Floats:
         return np.zeros((len(vectors), 2), np.float32)
     vectors = unit_rows(vectors)
     cosines, known = vectors @ vectors.T, ~np.isnan(earlier[:, 0])
-    ties = _ties(cosines)
+    affinities = _affinities(cosines)
     if known.mean() < 0.5:
-        return _descend(_descend(_main_axes(vectors), ties, *_GATHER), ties, *_SPREAD)
+        return _descend(_descend(_main_axes(vectors), affinities, *_GATHER), affinities, *_SPREAD)
     points = earlier.copy()
     points[~known] = among(earlier[known], cosines[~known][:, known])
-    return _descend(points, ties, *_FOLLOW)
+    return _descend(points, affinities, *_FOLLOW)
 
 
 def among(points: Floats, matches: Floats) -> Floats:
@@ -40,8 +40,8 @@ def among(points: Floats, matches: Floats) -> Floats:
 
 def nudges(keys: list[bytes]) -> Floats:
     """A small step that depends on a hashed key alone, to separate points that `among` puts in one place."""
-    turn, reach = np.array([(key[0], key[1]) for key in keys], np.float32).reshape(-1, 2).T / 256
-    angle = 2 * np.pi * turn
+    rotation, reach = np.array([(key[0], key[1]) for key in keys], np.float32).reshape(-1, 2).T / 256
+    angle = 2 * np.pi * rotation
     return np.asarray((_NUDGE * np.sqrt(reach) * [np.cos(angle), np.sin(angle)]).T, np.float32)
 
 
@@ -50,12 +50,12 @@ def _best(matches: Floats, count: int) -> Indices:
     return np.asarray(np.argpartition(-matches, count - 1, axis=1)[:, :count], np.int32)
 
 
-def _ties(cosines: Floats) -> Floats:
+def _affinities(cosines: Floats) -> Floats:
     """t-SNE's P: symmetric, and summing to 1."""
-    ties = np.zeros_like(cosines)
+    affinities = np.zeros_like(cosines)
     count = min(_NEIGHBOURS, max(len(cosines) // 4, 1))
-    np.put_along_axis(ties, _best(cosines - 3 * np.eye(len(cosines), dtype=np.float32), count), 1, axis=1)
-    return np.asarray((ties + ties.T) / (2 * ties.sum()))
+    np.put_along_axis(affinities, _best(cosines - 3 * np.eye(len(cosines), dtype=np.float32), count), 1, axis=1)
+    return np.asarray((affinities + affinities.T) / (2 * affinities.sum()))
 
 
 def _main_axes(vectors: Floats) -> Floats:
@@ -63,8 +63,8 @@ def _main_axes(vectors: Floats) -> Floats:
     return np.asarray(scores[:, :2], np.float32)
 
 
-def _descend(points: Floats, ties: Floats, steps: int, exaggeration: float) -> Floats:
-    pulls, speed = ties * exaggeration, np.zeros_like(points)
+def _descend(points: Floats, affinities: Floats, steps: int, exaggeration: float) -> Floats:
+    pulls, speed = affinities * exaggeration, np.zeros_like(points)
     for _ in range(steps):
         across, down = (np.subtract.outer(axis, axis) for axis in points.T)
         squares = across * across + down * down

@@ -10,7 +10,7 @@ from pydantic import Json
 
 from stream_rec.query.live.model import LiveModel
 from stream_rec.service.access import ADMIN_ONLY
-from stream_rec.service.backend import Backend, Shared
+from stream_rec.service.backend import Backend, BackendDep
 from stream_rec.service.bodies import RawBodyRoute
 from stream_rec.service.dashboard.item_map import Map, MapRequest, draw_map
 from stream_rec.store.figures.totals import recent_rejects
@@ -31,7 +31,7 @@ _HEADERS = {
     "Cache-Control": "no-cache",
 }
 _CANDIDATES = 200
-_TELLING_EVENTS = 6
+_INFORMATIVE_EVENTS = 6
 """A history of this length is enough to show a taste."""
 
 
@@ -48,17 +48,17 @@ async def static_file(name: str) -> Response:
 
 
 @router.get("/dashboard/figures", dependencies=[ADMIN_ONLY])
-async def figures(backend: Shared) -> dict[str, Any]:
+async def figures(backend: BackendDep) -> dict[str, Any]:
     return await backend.monitoring.run(_read_figures, backend)
 
 
 @router.get("/dashboard/recent-user", dependencies=[ADMIN_ONLY])
-async def recent_user(backend: Shared, other_than: str = "") -> dict[str, str | None]:
+async def recent_user(backend: BackendDep, other_than: str = "") -> dict[str, str | None]:
     return {"user_id": await backend.reads.run(_pick_user, backend.engine.live, other_than)}
 
 
 @router.post("/dashboard/map", dependencies=[ADMIN_ONLY])
-async def next_map(backend: Shared, request: Annotated[Json[MapRequest], Body()]) -> Map:
+async def next_map(backend: BackendDep, request: Annotated[Json[MapRequest], Body()]) -> Map:
     return await backend.scans.run(draw_map, backend.engine.live, request)
 
 
@@ -80,7 +80,9 @@ def _pick_user(live: LiveModel, other_than: str) -> str | None:
     for sample in (recent_users, some_users):
         keys = [key for key in sample(live.store, _CANDIDATES) if key != unwanted]
         keys, rows = read_user_rows(live.store, live.item_cache, keys)
-        if telling := [key for key, events in zip(keys, rows["events"], strict=True) if events >= _TELLING_EVENTS]:
-            return user_ids(live.store, [random.choice(telling)])[0]
+        if informative := [
+            key for key, events in zip(keys, rows["events"], strict=True) if events >= _INFORMATIVE_EVENTS
+        ]:
+            return user_ids(live.store, [random.choice(informative)])[0]
         fallback = fallback or keys
     return user_ids(live.store, [random.choice(fallback)])[0] if fallback else None

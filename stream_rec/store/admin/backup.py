@@ -33,7 +33,7 @@ class _Copy:
         self._keys = store.keys
         self._write = write
         self._lease = CommitLease(store)
-        self._stale = feed.Changes()
+        self._stale = feed.FeedChanges()
         self._names_copied = 0
         with store.client() as client:
             self._cursor = client.get(self._keys.head)
@@ -79,7 +79,7 @@ class _Copy:
 
     def _changed(self) -> Iterator[BackupRecord]:
         keys = self._keys
-        stale, self._stale = self._stale, feed.Changes()
+        stale, self._stale = self._stale, feed.FeedChanges()
         groups, described = (
             [b"%d" % number for number in numbers.tolist()] for numbers in (stale.groups, stale.catalog)
         )

@@ -25,7 +25,7 @@ class FeedGap(Exception):
 
 
 @dataclass
-class Changes:
+class FeedChanges:
     """What commits changed. After `reloaded`, anything may have."""
 
     reloaded: bool = False
@@ -40,7 +40,7 @@ class Changes:
     def __bool__(self) -> bool:
         return bool(self.reloaded or len(self.groups) or len(self.catalog) or self.users)
 
-    def add(self, other: "Changes") -> None:
+    def add(self, other: "FeedChanges") -> None:
         self.reloaded |= other.reloaded
         self.groups = _union([self.groups, other.groups])
         self.catalog = _union([self.catalog, other.catalog])
@@ -53,7 +53,7 @@ def start(transaction: RedisClient, keys: RedisKeys) -> None:
     transaction.set(keys.head, _entry_id(0))
 
 
-def append(transaction: RedisClient, keys: RedisKeys, head: bytes, changes: Changes, rows: int) -> bytes:
+def append(transaction: RedisClient, keys: RedisKeys, head: bytes, changes: FeedChanges, rows: int) -> bytes:
     """Queue an entry after `head` and return its id.
 
     The feed's length grows with the model's `rows`, since a larger model is slower to reload.
@@ -76,15 +76,15 @@ def request(transaction: RedisClient, keys: RedisKeys, cursor: bytes) -> None:
 
 def follow(
     cursor: bytes, head: bytes | None, entries: list[tuple[bytes, dict[bytes, bytes]]], passing: Collection[bytes] = ()
-) -> Changes:
+) -> FeedChanges:
     """The changes from `cursor` to `head`, on a chain that must hold every id in `passing`."""
     chain = [cursor, *(entry_id for entry_id, _ in entries)]
     if chain[-1] != head or (entries and entries[0][1][b"after"] != cursor) or not set(chain).issuperset(passing):
         raise FeedGap
     if not entries:
-        return Changes()
+        return FeedChanges()
     users = b"".join(entry[b"users"] for _, entry in entries)
-    return Changes(
+    return FeedChanges(
         groups=_union(np.frombuffer(entry[b"pieces"], NO_INDICES.dtype) for _, entry in entries),
         catalog=_union(np.frombuffer(entry[b"catalog"], NO_INDICES.dtype) for _, entry in entries),
         users=np.frombuffer(users, f"V{USER_KEY_BYTES}").tolist(),

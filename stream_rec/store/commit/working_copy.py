@@ -13,7 +13,7 @@ from stream_rec.model.item_names import ItemNames
 from stream_rec.model.model import Model
 from stream_rec.store.commit import feed
 from stream_rec.store.commit.changes import Commit
-from stream_rec.store.commit.feed import Changes, FeedGap
+from stream_rec.store.commit.feed import FeedChanges, FeedGap
 from stream_rec.store.commit.lease import CommitLease
 from stream_rec.store.commit.offsets import parse_positions
 from stream_rec.store.connection import RedisClient, Store
@@ -83,12 +83,12 @@ class WorkingCopy:
 
     def open(self) -> None:
         """Load the stored model, dropping every cache. In an empty Redis, create one."""
-        self.item_cache.void()
+        self.item_cache.invalidate()
         while self.item_cache.refresh().reloaded and (
             self.item_cache.cursor is None or not self.item_cache.manifest.topic_key
         ):
             self._store_manifest(amend=False)
-            self.item_cache.void()
+            self.item_cache.invalidate()
         self.users.clear()
         self.item_cache.model.changes.keep_journal()
 
@@ -125,7 +125,7 @@ class WorkingCopy:
             new_items, new_tags = table.unknown(item_ids, tags)
             if names := new_items + new_tags:
                 transaction.rpush(keys.names, *names).hincrby(keys.counts, "items", len(new_items))
-                self._finish(transaction, Changes())
+                self._finish(transaction, FeedChanges())
                 self.item_cache.admit(names)
 
     def commit(self, commit: Commit, most_bytes: float = math.inf) -> None:
@@ -135,7 +135,7 @@ class WorkingCopy:
             with self.store.client() as client:
                 reads = client.pipeline().get(keys.head).hgetall(keys.offsets).hgetall(keys.counts).hlen(keys.users)
                 head, offsets, counts, user_count = reads.execute()
-            if head != item_cache.head or not item_cache.settled:
+            if head != item_cache.head or not item_cache.is_current:
                 self._sync_fully(commit)
             stored = parse_positions(offsets)
             if any(stored.get(partition) != position for partition, position in commit.began_at.items()):
@@ -154,17 +154,17 @@ class WorkingCopy:
             self._rows = user_count + len(users)
             self._finish(
                 transaction,
-                Changes(groups=np.concatenate(written), catalog=_indices(commit.catalog.entries), users=users),
+                FeedChanges(groups=np.concatenate(written), catalog=_indices(commit.catalog.entries), users=users),
             )
-            model.changes.settle()
+            model.changes.mark_stored()
             item_cache.catalog.update(commit.catalog.entries)
 
     def _sync_fully(self, pending: Commit | None = None) -> None:
         self.sync(pending)
-        while not self.item_cache.settled:
+        while not self.item_cache.is_current:
             self.sync(pending)
 
-    def _finish(self, transaction: RedisClient, changes: Changes) -> None:
+    def _finish(self, transaction: RedisClient, changes: FeedChanges) -> None:
         assert self.item_cache.cursor is not None
         rows = self._rows + len(self.item_cache.items)
         head = feed.append(transaction, self.store.keys, self.item_cache.cursor, changes, rows)

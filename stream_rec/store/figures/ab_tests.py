@@ -9,7 +9,7 @@ from stream_rec.contracts.list_ids import ServedList
 from stream_rec.store.connection import RedisClient
 from stream_rec.store.keys import RedisKeys
 
-KINDS = {"impression": "impressions", "click": "clicks", "purchase": "conversions"}
+COUNTED_AS = {"impression": "impressions", "click": "clicks", "purchase": "conversions"}
 """What each type of event is counted as."""
 
 
@@ -29,7 +29,7 @@ class AbTallies:
     last_lists: dict[str, float] = field(default_factory=dict)
 
     def add(self, served: ServedList, event_type: str) -> None:
-        self.counts[f"{KINDS[event_type]}:{served.variant}:{served.test}"] += 1
+        self.counts[f"{COUNTED_AS[event_type]}:{served.variant}:{served.test}"] += 1
         self.first_lists[served.test] = min(self.first_lists.get(served.test, served.time), served.time)
         self.last_lists[served.test] = max(self.last_lists.get(served.test, served.time), served.time)
 
@@ -56,5 +56,5 @@ def parse_tests(
     for name, count in sorted(counts.items()):
         kind, variant, test, *_ = [*name.decode().split(":"), ""]
         variants = tests.setdefault(test, AbTest(test, None, {})).variants
-        variants.setdefault(variant, dict.fromkeys(KINDS.values(), 0))[kind] = int(count)
+        variants.setdefault(variant, dict.fromkeys(COUNTED_AS.values(), 0))[kind] = int(count)
     return list(tests.values())

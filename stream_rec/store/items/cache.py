@@ -8,7 +8,7 @@ from stream_rec.errors import StreamRecError
 from stream_rec.model.item_names import ItemNames
 from stream_rec.model.model import Model
 from stream_rec.store.commit import feed
-from stream_rec.store.commit.feed import Changes
+from stream_rec.store.commit.feed import FeedChanges
 from stream_rec.store.connection import CHUNK, RedisClient, Store
 from stream_rec.store.items import field_groups
 from stream_rec.store.manifest import Manifest
@@ -25,15 +25,15 @@ class ItemCache:
     """Every commit up to this one is in the copy."""
     cursor: bytes | None
     """Nothing in the copy is newer than this commit."""
-    _unreported: Changes
+    _unreported: FeedChanges
 
     def __init__(self, store: Store) -> None:
         self.store = store
-        self.manifest = Manifest(settings=store.settings.part(StoredSettings))
+        self.manifest = Manifest(settings=store.settings.subset(StoredSettings))
         self._reset(None, None)
         self._loaded = False
 
-    def refresh(self) -> Changes:
+    def refresh(self) -> FeedChanges:
         """Take in every commit made before this call. After a reload, `model`, `items` and `catalog` are new."""
         while True:
             try:
@@ -45,27 +45,27 @@ class ItemCache:
                 self._loaded = False
             else:
                 # Kept until now, so that a refresh that fails halfway loses no change.
-                changes, self._unreported = self._unreported, Changes()
+                changes, self._unreported = self._unreported, FeedChanges()
                 return changes
 
     def advance(self) -> None:
-        """Catch up to the commits given to `has_read_at`, or raise `FeedGap`. The next refresh reports what changed."""
-        if self._must_pass:
+        """Catch up to the commits given to `note_read_at`, or raise `FeedGap`. The next refresh reports changes."""
+        if self._required_commits:
             self._catch_up()
 
-    def void(self) -> None:
+    def invalidate(self) -> None:
         """Reload at the next refresh: this copy may hold changes that Redis does not."""
         self._loaded = False
 
-    def has_read_at(self, head: bytes | None) -> None:
+    def note_read_at(self, head: bytes | None) -> None:
         """Note that other data was read at commit `head`. If Redis has since lost that commit, we must reload."""
         if head != self.cursor:
-            self._must_pass.add(head or b"")
+            self._required_commits.add(head or b"")
 
     @property
-    def settled(self) -> bool:
+    def is_current(self) -> bool:
         """Whether the copy is exactly the state at `cursor`, with no change left to report."""
-        return self.head == self.cursor and not (self._must_pass or self._unread or self._unreported)
+        return self.head == self.cursor and not (self._required_commits or self._unread or self._unreported)
 
     def committed(self, head: bytes) -> None:
         """Our own commit needs no reading back."""
@@ -81,9 +81,9 @@ class ItemCache:
         self.items = ItemNames()
         self.catalog: dict[int, CatalogEntry] = {}
         self.head, self.cursor = None, head
-        self._unread = Changes()
-        self._unreported = Changes(reloaded=True)
-        self._must_pass: set[bytes] = set()
+        self._unread = FeedChanges()
+        self._unreported = FeedChanges(reloaded=True)
+        self._required_commits: set[bytes] = set()
 
     def _load(self) -> None:
         keys = self.store.keys
@@ -104,7 +104,7 @@ class ItemCache:
                 self.items.extend(client.lrange(keys.names, start, min(start + _NAMES_CHUNK, size) - 1))
         self.model.reserve(0, len(self.items))
         everything = np.arange(len(self.items), dtype=NO_INDICES.dtype)
-        self._unread = Changes(groups=field_groups.of_items(everything), catalog=everything)
+        self._unread = FeedChanges(groups=field_groups.of_items(everything), catalog=everything)
         self._loaded = True
 
     def _catch_up(self) -> None:
@@ -112,7 +112,7 @@ class ItemCache:
         self._unread.add(named)
         target = self.cursor
         # Later commits wait for the next refresh, or a busy consumer could keep us here for ever.
-        later = Changes()
+        later = FeedChanges()
         try:
             while self._unread:
                 later.add(self._read_some())
@@ -120,7 +120,7 @@ class ItemCache:
             self._unread.add(later)
         self.head = target
 
-    def _read_some(self) -> Changes:
+    def _read_some(self) -> FeedChanges:
         """Read some unread rows and the feed in one atomic step. Return the rows that the feed newly names."""
         assert self.cursor is not None
         keys, cursor = self.store.keys, self.cursor
@@ -133,7 +133,7 @@ class ItemCache:
             get_fields(reads, keys.catalog, described.tolist())
 
         head, entries, names, shared, values, descriptions = read_together(self.store, queue)
-        news = feed.follow(self.cursor, head, entries, self._must_pass)
+        news = feed.follow(self.cursor, head, entries, self._required_commits)
         if names:
             self.admit(names)
         if shared and head != self.head:
@@ -146,8 +146,8 @@ class ItemCache:
             if text
         )
         self.cursor = head
-        self._must_pass.clear()
-        self._unread = Changes(groups=self._unread.groups[CHUNK:], catalog=self._unread.catalog[CHUNK:])
+        self._required_commits.clear()
+        self._unread = FeedChanges(groups=self._unread.groups[CHUNK:], catalog=self._unread.catalog[CHUNK:])
         if not self._unreported.reloaded:
-            self._unreported.add(Changes(groups=numbers, catalog=described, users=news.users))
-        return Changes(groups=news.groups, catalog=news.catalog)
+            self._unreported.add(FeedChanges(groups=numbers, catalog=described, users=news.users))
+        return FeedChanges(groups=news.groups, catalog=news.catalog)

@@ -136,7 +136,7 @@ class UserCache:
         for start in range(0, len(longer), _LONG_HISTORIES_AT_ONCE):
             places = longer[start : start + _LONG_HISTORIES_AT_ONCE]
             head, replies = read_rows_and_pages(self._store, [fields[place] for place in places])
-            self._item_cache.has_read_at(head)
+            self._item_cache.note_read_at(head)
             for place, (_, *pages) in zip(places, replies, strict=True):
                 histories[place] = b"".join(filter(None, pages))
         return histories
@@ -148,7 +148,7 @@ class UserCache:
                 get_fields(reads, key, fields)
 
         head, *values = read_together(self._store, queue)
-        self._item_cache.has_read_at(head)
+        self._item_cache.note_read_at(head)
         return list(values)
 
 

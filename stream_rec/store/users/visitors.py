@@ -20,7 +20,7 @@ _SIGN_INS = 1_024
 _THIN_EVERY = 64
 _LONGEST_CHAIN = 8
 
-Places = NDArray[np.intp]
+EventIndices = NDArray[np.intp]
 
 
 class SignIn(NamedTuple):
@@ -77,11 +77,11 @@ class Visitor:
             self.sign_ins = [self.sign_ins[-_SIGN_INS]._replace(user=NOBODY), *self.sign_ins[1 - _SIGN_INS :]]
 
 
-class Stop(NamedTuple):
+class Hop(NamedTuple):
     """One step of some events' path through sign-ins: the user that they reach, and how they arrive and leave."""
 
     user: bytes
-    places: Places
+    indices: EventIndices
     came_by: SignIn | None
     """The sign-in that brought them here. None at the user whom the events name."""
     leaves_by: SignIn | None
@@ -91,21 +91,21 @@ class Stop(NamedTuple):
 def trace(
     visitor_of: Callable[[bytes], Visitor | None],
     times: NDArray[np.float64],
-    start: Stop,
+    start: Hop,
     passed: tuple[bytes, ...] = (),
-) -> Iterator[Stop]:
+) -> Iterator[Hop]:
     """Follow events with these `times` from user to user. A user may be a visitor too, as when accounts are merged."""
-    staying, passed = np.ones(len(start.places), bool), (*passed, start.user)
+    staying, passed = np.ones(len(start.indices), bool), (*passed, start.user)
     if visitor := visitor_of(start.user):
-        numbers = np.searchsorted([sign_in.time for sign_in in visitor.sign_ins], times[start.places])
+        numbers = np.searchsorted([sign_in.time for sign_in in visitor.sign_ins], times[start.indices])
         for number in np.unique(numbers[numbers < len(visitor.sign_ins)]).tolist():
             sign_in = visitor.sign_ins[number]
             if sign_in.user in passed or len(passed) > _LONGEST_CHAIN:
                 continue
             staying &= numbers != number
-            places = start.places[numbers == number]
-            yield start._replace(places=places, leaves_by=sign_in)
+            indices = start.indices[numbers == number]
+            yield start._replace(indices=indices, leaves_by=sign_in)
             if sign_in.user != NOBODY:
-                yield from trace(visitor_of, times, Stop(sign_in.user, places, sign_in, None), passed)
+                yield from trace(visitor_of, times, Hop(sign_in.user, indices, sign_in, None), passed)
     if staying.any():
-        yield start._replace(places=start.places[staying])
+        yield start._replace(indices=start.indices[staying])

@@ -10,7 +10,7 @@ OLD, MORE = ROWS[:2000], ROWS[2000:]
 
 
 @pytest.fixture(autouse=True)
-def small_pieces(monkeypatch):
+def small_chunks(monkeypatch):
     monkeypatch.setattr("stream_rec.logs.replay.segments._CHUNK_ROWS", 700)
 
 
@@ -59,7 +59,7 @@ def test_other_changes_are_refused(changed, timed):
 
 
 @pytest.mark.parametrize("segment", [OLD[:10], OLD[-10:] + MORE, OLD[800:1100]])
-def test_a_piece_of_a_log_with_times_is_refused(segment):
+def test_an_excerpt_of_a_log_with_times_is_refused(segment):
     assert replays(OLD, segment)[1]
 
 
