@@ -20,13 +20,17 @@ from stream_rec.store.items.cache import ItemCache
 from tests.harness import changed, consuming, eventually, run, running, send
 from tests.pipeline.messages import click
 from tests.pipeline.stored import contents, history
+from tests.programs import program
 
 WIDE = [click(number % 5_000, number % 7_000) for number in range(20_000)]
 """As one commit this is over 10 MB."""
 
 
 @pytest.fixture
-def own_redis(tmp_path):
+def own_redis(tmp_path, monkeypatch, request):
+    if getattr(request, "param", None):
+        path = program(request.param)
+        monkeypatch.setattr("stream_rec.local.redis_server.find_redis_server", lambda: path)
     with (
         closing(RedisServer(tmp_path / "redis", ("--appendonly", "no"))) as server,
         redis.Redis.from_url(server.url) as client,
@@ -66,6 +70,7 @@ def test_a_commit_that_redis_refuses_is_made_smaller(settings, own_redis, reload
     assert (read_figures(Store(settings))[:5], len(reloads)) == ((20_000, 0, 0, 5_000, 7_000), 1)
 
 
+@pytest.mark.parametrize("own_redis", [None, "redis-server-6.2"], indirect=True)
 def test_a_full_redis_still_gives_its_status_a_backup_and_lists(settings, own_redis, tmp_path):
     url, client = own_redis
     settings, copy = changed(settings, redis=url), changed(settings, key_prefix="copy-of-" + settings.key_prefix)
