@@ -155,5 +155,8 @@ class EventConsumer:
 
 
 def _topic_key(settings: Settings) -> bytes:
+    """Empty where the topic is new at each start, since lists that were served before must still count."""
+    if not settings.deployment.has_durable_topic:
+        return b""
     with closing(Topics(settings)) as topics:
         return blake2b(topics.identity(settings.topics[0]).encode(), digest_size=16).digest()

@@ -127,7 +127,7 @@ class Client(AbstractContextManager["Client"]):
             response = self._http.request(method, route, content=content, params=parameters)
         except httpx.TransportError as error:
             address = self._http.base_url.netloc.decode()
-            raise Unavailable(f"Cannot reach the service at {address} ({error or 'timed out'}).") from None
+            raise Unavailable(f"Cannot reach the service at {address} ({str(error) or 'timed out'}).") from None
         if response.is_success:
             return response.json()
         kind = {413: Rejected, 422: Rejected, 503: Unavailable}.get(response.status_code, StreamRecError)

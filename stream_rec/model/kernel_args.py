@@ -11,7 +11,7 @@ from stream_rec.model.simd.compiling import inline
 from stream_rec.model.simd.lanes import WIDTH
 from stream_rec.model.state.history import Arena
 from stream_rec.model.state.journal import Journal
-from stream_rec.model.state.rows import CORRECTOR_INPUTS, ItemArrays, Record, UserArrays, padded
+from stream_rec.model.state.rows import CORRECTOR_INPUTS, RANKING_FEATURES, ItemArrays, Record, UserArrays, padded
 
 CANDIDATES = 24
 """The most items in one step of the ranking: the event's own, and those drawn against it."""
@@ -97,5 +97,5 @@ def new_scratch(settings: ModelSettings) -> Scratch:
         candidates=np.zeros(CANDIDATES, np.int32),
         errors=vector(CANDIDATES),
         sizes=vector(CANDIDATES),
-        features=np.zeros((4, padded(CANDIDATES)), np.float32),
+        features=np.zeros((RANKING_FEATURES, padded(CANDIDATES)), np.float32),
     )

@@ -44,7 +44,7 @@ def test_killed_and_started_again_it_gives_the_same_answers(folder):
     events = [{"user_id": n % 17, "item_id": n * n % 101, "rating": 1 + n % 5} for n in range(300)]
     with up(folder) as (process, client):
         client.post("/v1/events", json=events).raise_for_status()
-        before = answers(client)
+        before, list_id = answers(client), client.get("/v1/recommendations?user_id=1").json()["list_id"]
         (redis,) = psutil.Process(process.pid).children()
         assert "Another stream-rec runs in" in run("up", "--data-dir", folder, "--port", free_port()).stderr
         process.kill()
@@ -52,7 +52,10 @@ def test_killed_and_started_again_it_gives_the_same_answers(folder):
     with up(folder) as (process, client):
         assert answers(client) == before
         first = before[0][0]["item_id"]
-        client.post("/v1/events", json={"user_id": 1, "item_id": first, "type": "click"}).raise_for_status()
+        client.post(
+            "/v1/events", json={"user_id": 1, "item_id": first, "type": "click", "list_id": list_id}
+        ).raise_for_status()
+        assert answers(client)[2]["variants"]["default"]["clicks"] == 1
         assert first not in [item["item_id"] for item in answers(client)[0]]
         (redis,) = psutil.Process(process.pid).children()
     assert (process.returncode, redis.is_running()) == (0, False)

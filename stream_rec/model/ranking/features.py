@@ -13,7 +13,16 @@ from stream_rec.model.ranking.successors import VOTE_TABLE_SIZE, VOTERS, cast_vo
 from stream_rec.model.simd.compiling import inline
 from stream_rec.model.simd.lanes import WIDTH, Lanes, greater, load, store
 from stream_rec.model.simd.vectors import log2, set_scaled
-from stream_rec.model.state.rows import CATALOGUED, RECENT, UNSEEN, ItemArrays, Record, UserArrays, padded
+from stream_rec.model.state.rows import (
+    CATALOGUED,
+    RANKING_FEATURES,
+    RECENT,
+    UNSEEN,
+    ItemArrays,
+    Record,
+    UserArrays,
+    padded,
+)
 
 RECENCY = (np.arange(1, padded(RECENT) + 1) ** -0.7).astype(np.float32)
 """The weight of each place in a user's last items."""
@@ -23,7 +32,7 @@ _MATCH_SHRINKAGE = 0.7
 """Scales down the dot product's learned weight when serving, since its errors gather at the top of a list."""
 _BIAS_INPUT = 1.5
 """Added to every user's first factor, which makes an item's first factor its bias."""
-SHARE, MATCH, LIFT, VOTE = range(4)
+SHARE, MATCH, LIFT, VOTE = range(RANKING_FEATURES)
 """The features of the score, which are the columns of the blend.
 
 SHARE: log₂ of the item's share of recent events. MATCH: the dot product of the user's interest and the item's target.

@@ -19,6 +19,8 @@ FIRST_SQUARES = 1.0
 """Where Adagrad's sums of squared gradients start."""
 _FACTOR_SPREAD = {"kalman": 0.04, "sgd": 0.1}
 _RANKING_SPREAD = 0.05
+_FIRST_BLEND = (1.0, 1.0, 0.3, 1.0)
+"""The starting weight of each ranking feature."""
 
 
 @inline
@@ -75,7 +77,7 @@ def start_items(rows: Records, first: int, settings: ModelSettings) -> None:
 def blank_shared() -> Records:
     shared = np.zeros(1, SHARED)
     shared["mix"] = 1 / WIDTH
-    shared["blend"] = (1.0, 1.0, 0.3, 1.0)
+    shared["blend"] = _FIRST_BLEND
     # Hidden units start in pairs that cancel, so the correction is zero until it has learned something.
     _scatter(shared["hidden_weights"], 0, CORRECTOR_INPUTS * WIDTH, 0.15, 3)
     shared["hidden_weights"][:, 1::2] = shared["hidden_weights"][:, ::2]

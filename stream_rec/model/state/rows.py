@@ -25,6 +25,8 @@ CORRECTOR_INPUTS = 20
 """How many inputs the corrector has. See `corrector.Input`."""
 PAUSES = 4
 """Kinds of pause since a user's last event. Each has its own blend."""
+RANKING_FEATURES = 4
+"""Each has a weight in the blend, so a new one changes the stored format. See ranking/features.py."""
 NONE = -1
 """An empty place in a list of items."""
 
@@ -84,7 +86,7 @@ SHARED = np.dtype(
         ("lukewarm", "<f8"),
         ("totals", "<f8", WIDTH),
         ("mix", "<f4", WIDTH),
-        ("blend", "<f4", (PAUSES, 4)),
+        ("blend", "<f4", (PAUSES, RANKING_FEATURES)),
         ("hidden_weights", "<f4", CORRECTOR_INPUTS * WIDTH),
         ("output_weights", "<f4", WIDTH),
         ("sample", "<i4", SAMPLE),

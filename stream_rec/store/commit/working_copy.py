@@ -180,7 +180,7 @@ class WorkingCopy:
                 wanted.check_dimensions(self.store.settings)
                 wanted = wanted.amended(self.store.settings)
             if amend or not wanted.topic_key:
-                wanted = wanted.model_copy(update={"format": FORMAT, "topic_key": self._topic_key})
+                wanted = wanted.model_copy(update={"format": FORMAT, "topic_key": self._topic_key or wanted.secret})
             if stored and wanted.model_dump() == stored.model_dump():
                 return
             if stored and wanted.settings.rolling_window != stored.settings.rolling_window:
