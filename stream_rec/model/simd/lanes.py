@@ -75,7 +75,7 @@ def _store(_typing, vector, at, lanes):
         value = _as_lanes(context, builder, arguments[2], lanes)
         builder.store(value, _address(context, builder, signature, arguments, _FLOATS), align=4)
 
-    return types.invalidate(vector, types.intp, lanes), generate
+    return types.void(vector, types.intp, lanes), generate
 
 
 @intrinsic
