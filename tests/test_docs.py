@@ -2,6 +2,7 @@
 
 import json
 import re
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -61,6 +62,19 @@ def test_links_lead_somewhere(page):
         assert path.exists(), target
         headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE) if anchor else []
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_source_paths_exist(page):
+    paths = re.findall(r"(?<![\w./-])(?:stream_rec|consumers|tests|benchmarks|deploy)/[\w./-]*", page.read_text())
+    assert [path for path in paths if not (ROOT / path.rstrip(".")).exists()] == []
+
+
+def test_the_examples_import_names_that_exist():
+    imports = re.findall(r"from (stream_rec[\w.]*) import (.*)", "".join(page.read_text() for page in PAGES))
+    assert len(imports) > 2
+    for module, names in imports:
+        assert [name for name in names.split(", ") if not hasattr(import_module(module), name)] == []
 
 
 if __name__ == "__main__":
