@@ -157,9 +157,8 @@ class BatchLearner:
             if user in cache.visitors:
                 times[index] = self._identities.after_ties(user, float(times[index]), int(self._partition_ids[index]))
             if index in self._visitors and self._counted[index]:
-                visitor, time = cache.slots[self._visitors[index]], float(times[index])
-                happened_at = min(time, self._batch.arrivals[index])
-                self._identities.sign_in(visitor, user, time, int(self._partition_ids[index]), happened_at)
+                stamp = Stamp(self._batch.arrivals[index], int(self._partition_ids[index]))
+                self._identities.sign_in(cache.slots[self._visitors[index]], user, float(times[index]), stamp)
 
     def _find_owners(self, start: int, end: int) -> None:
         cache, rare = self._working_copy.users, self._batch.rare

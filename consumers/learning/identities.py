@@ -57,23 +57,29 @@ class Identities:
         visitor = self._cache.visitors.get(user)
         return visitor.after_ties(time, partition_id) if visitor else time
 
-    def sign_in(self, visitor: int, user: int, time: float, partition_id: int, happened_at: float) -> None:
+    def sign_in(self, visitor: int, user: int, time: float, stamp: Stamp) -> None:
         if visitor == user:
             return
-        self._hand_over(
-            visitor, SignIn(self.after_ties(visitor, time, partition_id), self._cache.keys[user], partition_id)
-        )
+        key, partition_id = self._cache.keys[user], stamp.partition_id
+        sign_in = SignIn(self.after_ties(visitor, time, partition_id), key, partition_id, stamp.arrival)
+        if not (visitor in self._cache.visitors and self._cache.visitors[visitor].is_cancelled(sign_in)):
+            self._hand_over(visitor, sign_in)
         if self._model.users["tags"][visitor, 0] != NONE:
-            self.attributes.drop(visitor, lambda stamp: stamp.arrival <= time)
+            self.attributes.drop(visitor, lambda written: written.arrival <= time)
             self._emptied.add(visitor)
-        if happened_at >= self._cache.erased_at.get(user, 0):
+        if min(time, stamp.arrival) >= self._cache.erased_at.get(user, 0):
             self._keep(user)  # Stores their id, which a visitor's late event cannot give.
 
     def erase(self, user: int, stamp: Stamp) -> None:
         erased_at = self._cache.erased_at
         erased_at[user] = max(stamp.arrival, erased_at.get(user, 0))
         self._changes.erased.add(user)
-        self._hand_over(user, SignIn(self.after_ties(user, *stamp), NOBODY, stamp.partition_id))
+        erasure = SignIn(self.after_ties(user, *stamp), NOBODY, stamp.partition_id, stamp.arrival)
+        self._hand_over(user, erasure)
+        visitor = self._cache.visitors[user]
+        for cancelled in [sign_in for sign_in in visitor.sign_ins if sign_in.is_cancelled_by(erasure)]:
+            since, heir = visitor.remove(cancelled)
+            self._move(visitor.held_between(since, cancelled.time), cancelled, heir)
         # The remaining events are dated after the erasure. But those from its own partition were sent before it, so
         # they are erased too.
         events = self._model.user_table.events_of(user)
@@ -114,16 +120,19 @@ class Identities:
         visitor = self._cache.visitors.setdefault(user, Visitor())
         since, replaced = visitor.add(sign_in)
         self._changes.visitors.add(user)
-        if replaced and replaced.user != sign_in.user:
-            claimed = visitor.held[(visitor.held["time"] > since) & (visitor.held["time"] <= sign_in.time)]
-            self._take_back(replaced, claimed)
-            self._give(sign_in, claimed)
+        if replaced:
+            self._move(visitor.held_between(since, sign_in.time), replaced, sign_in)
         if self._model.users["events"][user]:
             events = self._model.user_table.events_of(user)
             if (before := events["time"] <= sign_in.time).any():
                 self._replace(user, events[~before])
                 self._hold(user, events[before], sign_in)
                 self._give(sign_in, events[before])
+
+    def _move(self, held: Records, old: SignIn, new: SignIn) -> None:
+        if old.user != new.user:
+            self._take_back(old, held)
+            self._give(new, held)
 
     def _give(self, sign_in: SignIn, events: Records) -> None:
         if sign_in.user == NOBODY or not len(events):

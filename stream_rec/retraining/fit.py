@@ -10,16 +10,17 @@ from stream_rec.config.model import ModelSettings
 from stream_rec.errors import StreamRecError, Unavailable
 from stream_rec.logs.reader import Log
 from stream_rec.logs.replay.segments import split_log
-from stream_rec.model.batch import Indices, from_stored
+from stream_rec.model.batch import Indices, Records, from_stored
 from stream_rec.model.model import Model
 from stream_rec.model.offline.batch_fit import Fitted, fit_model
 from stream_rec.model.state.rows import STORED_EVENT
-from stream_rec.retraining.event_frames import from_frame, to_frame, union, without
+from stream_rec.retraining.event_frames import from_frame, not_among, to_frame, union, without
+from stream_rec.retraining.unread import UnreadEvent, unread_events
 from stream_rec.store.admin.install import Installer
 from stream_rec.store.admin.staging import staged
-from stream_rec.store.admin.stored_events import StoredEvents, read_events
+from stream_rec.store.admin.stored_events import read_events
 from stream_rec.store.commit.lease import CommitLease
-from stream_rec.store.commit.log_segments import known_segments, queue_fitted
+from stream_rec.store.commit.log_segments import LogSegment, known_segments, queue_fitted
 from stream_rec.store.connection import Store
 from stream_rec.store.figures.totals import read_figures
 from stream_rec.store.keys import user_key
@@ -56,12 +57,17 @@ class Retraining:
         self._items: dict[str, int] = {}
         self._log_ids: dict[bytes, str] = {}
         self._log_users, self._log_events = np.zeros(0, np.int32), np.zeros(0, STORED_EVENT)
+        self._unread: list[UnreadEvent] = []
         if log:
             self._take_log(log)
 
     def train(self, epochs: int) -> Fitted:
+        if self._log:
+            self._unread = self._read_topic(self._log)
         self._live = read_events(self._store)
         self._events = self._all_events()
+        if self._events.is_empty() and self._unread:
+            raise StreamRecError("Every row of the log is waiting on the topic. Start a consumer, and then run `fit`.")
         if self._events.is_empty():
             raise StreamRecError(
                 f"Redis at {self._store.address} holds no events to train on. Give a log that has some."
@@ -87,8 +93,7 @@ class Retraining:
             installer.stage(list(self._items), list(self._users), self._log_ids)
             if self._log:
                 # So that a replay of this log sends nothing, and one of a longer log only the rest.
-                split = split_log(self._log.row_hashes, known_segments(store), timed=bool(self._log.time_range))
-                queue_fitted(transaction, store.keys, split.segments)
+                queue_fitted(transaction, store.keys, self._segments(self._log))
             events = int(self._events["count"].sum())
             installer.swap_in(lease, transaction, events - int(self._live.events["count"].sum()))
         return Retrained(events, int(np.count_nonzero(model.users["events"])), len(met), fitted.losses)
@@ -115,18 +120,41 @@ class Retraining:
         events["item"], events["count"], events["time"] = _numbered(self._items, item_ids)[batch.items], 1, batch.times
         events["rating"], events["weight"], events["hide_seconds"] = batch.ratings, batch.weights, batch.hide_seconds
 
+    def _segments(self, log: Log) -> list[LogSegment]:
+        return split_log(log.row_hashes, known_segments(self._store), timed=bool(log.time_range)).segments
+
+    def _read_topic(self, log: Log) -> list[UnreadEvent]:
+        """Those unread events that name a user and an item of the log."""
+        fitted, user_ids = {segment.digest for segment in self._segments(log)}, set(self._log_ids.values())
+        found = unread_events(self._store.settings, self._manifest.settings, self._store.offsets(), fitted)
+        return [event for event in found if event.user_id in user_ids and event.item_id in self._items]
+
+    def _rows_to_fit(self, log_end: float) -> tuple[Indices, Records]:
+        """The log's users and events, without those that consumers have yet to learn from the topic."""
+        offsets = self._store.offsets()
+        unread = [event for event in self._unread if event.offset >= offsets.get(event.partition, 0)]
+        if not unread:
+            return self._log_users, self._log_events
+        users = _numbered(self._users, (user_key(self._manifest.secret, event.user_id) for event in unread))
+        events = np.zeros(len(unread), STORED_EVENT)
+        events["item"], events["count"] = [self._items[event.item_id] for event in unread], 1
+        for name in ("rating", "weight", "time"):
+            events[name] = [getattr(event, name) for event in unread]
+        return from_frame(not_among(to_frame(self._log_users, self._log_events), to_frame(users, events), log_end))
+
     def _all_events(self) -> pl.DataFrame:
         live, stored = self._live, self._live.events.copy()
-        rows, places = np.unique(stored["item"], return_inverse=True)
-        stored["item"] = _numbered(self._items, map(live.items.id, rows.tolist()))[places]
-        owners = self._log_owners(live)
-        log = to_frame(owners[owners >= 0], self._log_events[owners >= 0])
+        items, places = np.unique(stored["item"], return_inverse=True)
+        stored["item"] = _numbered(self._items, map(live.items.id, items.tolist()))[places]
         log_end = self._log_events["time"].max(initial=0)
+        users, rows = self._rows_to_fit(log_end)
+        owners = self._owners(users, rows["time"])
+        log = to_frame(owners[owners >= 0], rows[owners >= 0])
         return union(log, to_frame(_numbered(self._users, live.user_keys)[live.owners], stored), log_end)
 
-    def _log_owners(self, live: StoredEvents) -> Indices:
+    def _owners(self, users: Indices, times: Records) -> Indices:
         """Each row's user after sign-ins, as consumers would find them, or -1 for an erased row."""
-        owners, times = self._log_users.copy(), self._log_events["time"]
+        live, owners = self._live, users.copy()
         affected = self._log_ids.keys() & (live.visitors.keys() | live.erased_at.keys())
         if not affected:
             return owners

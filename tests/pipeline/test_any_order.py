@@ -9,6 +9,7 @@ import random
 import uuid
 from collections import Counter, defaultdict
 from contextlib import closing
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -209,6 +210,13 @@ def test_an_erasure_takes_events_from_a_fast_clock(base, partitions, order):
     topic = on_topic([click("ana", "a", timestamp=START + 200), erase("ana"), click("ana", "b")], partitions)
     in_order = topic if len(set(partitions)) == 1 else [topic[place] for place in order]
     assert counts(learn(base, [(0, [message]) for message in in_order])) == {"ana": {"b": 1}}
+
+
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+def test_a_sign_in_that_is_sent_after_its_visitors_erasure_gets_nothing_back(base, order):
+    cookie = COOKIES[0]
+    topic = on_topic([click(cookie, "a"), erase(cookie), sign_in("ana", cookie, timestamp=START + 0.5)], range(3))
+    assert counts(learn(base, [(0, [topic[place]]) for place in order])) == {}
 
 
 def test_an_erasure_from_a_slow_clock_takes_all_before_it_in_its_partition(base):

@@ -51,6 +51,35 @@ def test_events_since_the_export_are_kept_and_those_in_it_count_once(stack, tmp_
     audit(stack, values)
 
 
+@pytest.mark.parametrize("shift", [0, -0.4])
+def test_rows_that_still_wait_on_the_topic_are_left_to_the_consumers(settings, tmp_path, shift):
+    values = stream(3_000)
+    with consuming(settings):
+        send(settings, values[1_000:1_500])
+    ends = send(settings, values[1_500:], wait=False)
+    assert fit(settings, write_log(tmp_path / "log.jsonl", values[:2_500], shift), "--overwrite")["events"] == 1_500
+    with consuming(settings):
+        Store(settings).wait_for(ends, 180)
+    audit(settings, values)
+
+
+@pytest.mark.parametrize(
+    "text", ["user,item,rating\nana,tent,1\n", "user,item,rating,timestamp\nana,tent,1,1700000009\n"]
+)
+def test_a_rating_in_the_log_is_not_taken_for_a_stored_event_of_another_kind(stack, tmp_path, text):
+    send(stack, [click("ana", "tent", timestamp=1_700_000_000)])
+    (tmp_path / "log.csv").write_text(text)
+    fit(stack, tmp_path / "log.csv", "--overwrite")
+    assert stored_user(stack, "ana")[1].history[["count", "rating"]].tolist() == [(2, 1)]
+
+
+def test_a_fit_remembers_which_partition_a_user_came_from(stack):
+    send(stack, [click("ana", "tent")])
+    before = stored_user(stack, "ana")[1].row["partition_id"]
+    fit(stack, "--set", "factors=40")
+    assert stored_user(stack, "ana")[1].row["partition_id"] == before != 0
+
+
 def test_with_no_log_it_trains_on_what_is_stored(stack):
     values = stream(8_000)
     send(stack, values)

@@ -8,6 +8,7 @@ import numpy as np
 from stream_rec.contracts.catalog import CatalogEntry
 from stream_rec.model.item_names import ItemNames, attribute_tags, category_tags
 from stream_rec.model.model import Model
+from stream_rec.model.state.rows import USER_HEAD
 from stream_rec.store.admin.staging import Staging
 from stream_rec.store.admin.stored_events import StoredEvents
 from stream_rec.store.commit.lease import CommitLease
@@ -15,7 +16,7 @@ from stream_rec.store.connection import CHUNK, RedisClient, Store
 from stream_rec.store.figures import totals
 from stream_rec.store.items import field_groups
 from stream_rec.store.manifest import Manifest
-from stream_rec.store.packing import set_fields
+from stream_rec.store.packing import set_fields, unpack
 from stream_rec.store.reading import read_fields
 from stream_rec.store.users.cache import write_users
 
@@ -104,6 +105,10 @@ class Installer:
             self._add_names((), [tag for own in tags.values() for tag in own])
             for key, own in tags.items():
                 model.catalog.describe_user(slots[key], self._table.tags(own))
+        # Only a row's head is read, since the live model may have other dimensions.
+        for chunk in self._store.scan(live.users):
+            heads = {slots[key]: row[: USER_HEAD.itemsize] for key, row in chunk.items() if key in slots}
+            model.users["partition_id"][list(heads)] = unpack(heads.values(), USER_HEAD)["partition_id"]
         ids |= {key: user_id.encode() for key, user_id in new_ids.items()}
         by_slot = list(slots)
         written = np.union1d(np.flatnonzero(model.users["events"]), list(known)).astype(np.int32)

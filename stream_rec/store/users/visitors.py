@@ -29,6 +29,11 @@ class SignIn(NamedTuple):
     """The user's key."""
     partition_id: int
     """The partition that it came from."""
+    arrival: float
+
+    def is_cancelled_by(self, other: "SignIn") -> bool:
+        """A sign-in that is dated before an erasure of its visitor, but was sent after it, gets nothing back."""
+        return other.user == NOBODY and self.user != NOBODY and self.time <= other.time < self.arrival
 
 
 @dataclass
@@ -60,6 +65,18 @@ class Visitor:
         if len(self.sign_ins) % _THIN_EVERY == 0:
             self._thin()
         return since, replaced
+
+    def is_cancelled(self, sign_in: SignIn) -> bool:
+        return any(map(sign_in.is_cancelled_by, self.sign_ins[bisect_left(self.sign_ins, (sign_in.time,)) :]))
+
+    def remove(self, sign_in: SignIn) -> tuple[float, SignIn]:
+        """For one that is not the last. Return the time after which events belonged to it, and their new sign-in."""
+        place = self.sign_ins.index(sign_in)
+        del self.sign_ins[place]
+        return self.sign_ins[place - 1].time if place else -np.inf, self.sign_ins[place]
+
+    def held_between(self, since: float, until: float) -> Rows:
+        return self.held[(self.held["time"] > since) & (self.held["time"] <= until)]
 
     def _thin(self) -> None:
         """Some producers name the visitor in every event. A sign-in between two others by its user adds little."""
