@@ -13,9 +13,9 @@ from typing import NamedTuple
 import numpy as np
 import psutil
 
-from stream_rec.config.settings import StoredSettings
 from stream_rec.model.batch import EventBatch
 from stream_rec.model.model import Model
+from stream_rec.settings import StoredSettings
 from stream_rec.store.connection import Store
 from tests.harness import embedded_servers, send
 from tests.pipeline.stored import store_model

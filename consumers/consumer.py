@@ -18,10 +18,10 @@ from consumers.learning.batch_learner import warm_up
 from consumers.upkeep.expiry import drop_expired
 from consumers.upkeep.idle_users import IdleUsers
 from consumers.upkeep.watermark import Watermark
-from stream_rec.config.settings import Settings
 from stream_rec.errors import Unavailable
 from stream_rec.kafka.topics import Topics
 from stream_rec.monitoring.metrics import ConsumerMetrics
+from stream_rec.settings import Settings
 from stream_rec.store.commit.feed import FeedGap
 from stream_rec.store.commit.lease import Stopping
 from stream_rec.store.commit.working_copy import Fenced, TooLarge, WorkingCopy, WriteConflict

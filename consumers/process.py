@@ -7,10 +7,10 @@ import threading
 from prometheus_client import start_http_server
 
 from consumers.consumer import EventConsumer
-from stream_rec.config.settings import Settings
 from stream_rec.errors import StreamRecError
 from stream_rec.monitoring.metrics import new_registry
 from stream_rec.runtime import tune_for_consuming
+from stream_rec.settings import Settings
 from stream_rec.store.connection import Store
 
 log = logging.getLogger(__name__)

@@ -13,7 +13,6 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 from typing_extensions import TypedDict
 
-from stream_rec.config.settings import load_settings
 from stream_rec.contracts.answers import (
     ItemRecord,
     Page,
@@ -30,6 +29,7 @@ from stream_rec.contracts.events import Event, Id, Interaction, ItemUpdate, User
 from stream_rec.contracts.list_options import StrategyName
 from stream_rec.errors import Rejected, StreamRecError, Unavailable, describe
 from stream_rec.kafka.publisher import Publisher
+from stream_rec.settings import load_settings
 
 _EVENTS = TypeAdapter(list[Event])
 

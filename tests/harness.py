@@ -16,10 +16,10 @@ from confluent_kafka.admin import AdminClient, NewTopic
 from prometheus_client import CollectorRegistry
 from pydantic import SecretStr
 
-from stream_rec.config.settings import Settings
 from stream_rec.kafka.publisher import Publisher
 from stream_rec.local.broker import Broker
 from stream_rec.local.redis_server import RedisServer
+from stream_rec.settings import Settings
 from stream_rec.store.connection import Store
 from tests.apache_kafka import ApacheKafka, embedded_is_forced, why_not
 from tests.containers import containers, docker_answers

@@ -10,9 +10,9 @@ from pydantic import SecretStr
 
 from stream_rec.cli.main import COMMANDS
 from stream_rec.config.model import DIMENSIONS
-from stream_rec.config.settings import Settings, StoredSettings, load_settings
 from stream_rec.contracts.event_rules import DEFAULT_WEIGHTS, SYNONYMS
 from stream_rec.contracts.events import decode
+from stream_rec.settings import Settings, StoredSettings, load_settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

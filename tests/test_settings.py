@@ -1,8 +1,8 @@
 import pytest
 
-from stream_rec.config.settings import load_settings
 from stream_rec.errors import StreamRecError
 from stream_rec.kafka.clients import consumer_config, producer_config
+from stream_rec.settings import load_settings
 from stream_rec.store.connection import Store
 
 

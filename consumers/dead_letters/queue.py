@@ -9,11 +9,11 @@ from typing import NamedTuple, Self
 
 from confluent_kafka import OFFSET_BEGINNING, Message
 
-from stream_rec.config.settings import Settings
 from stream_rec.contracts import limits
 from stream_rec.errors import BrokerUnavailable, Unavailable
 from stream_rec.kafka.publisher import Publisher, chunks
 from stream_rec.kafka.topics import Topics, partition_of
+from stream_rec.settings import Settings
 
 _CHUNK_BYTES = 128 * 1024
 _CHUNK_SECONDS = 15.0

@@ -5,12 +5,12 @@ from contextlib import closing
 from itertools import islice
 
 from consumers.dead_letters.queue import DeadLetter, DeadLetterQueue
-from stream_rec.config.settings import Settings
 from stream_rec.contracts import limits
 from stream_rec.contracts.event_rules import EventRules
 from stream_rec.contracts.events import decode
 from stream_rec.errors import Rejected
 from stream_rec.kafka.publisher import KeyedMessage
+from stream_rec.settings import Settings
 from stream_rec.store.commit.repeats import still_retryable
 from stream_rec.store.connection import Store
 from stream_rec.writing.writer import Writer

@@ -9,12 +9,12 @@ from consumers.decoding.batch import DecodedBatch
 from consumers.decoding.commands import CommandTargets
 from consumers.learning.catalog_editor import CatalogEditor
 from consumers.learning.identities import Identities, effective_times
-from stream_rec.config.settings import StoredSettings
 from stream_rec.contracts.events import Command
 from stream_rec.contracts.list_ids import read_list_id
 from stream_rec.model.batch import EventBatch, Mask, Outcome, Records, from_stored
 from stream_rec.model.model import Model
 from stream_rec.model.state.rows import LEAD_SECONDS, NONE, STORED_EVENT
+from stream_rec.settings import StoredSettings
 from stream_rec.store.commit.changes import Commit
 from stream_rec.store.commit.repeats import EventKey, first_arrivals, still_retryable
 from stream_rec.store.commit.stamps import Stamp

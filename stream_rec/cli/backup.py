@@ -3,7 +3,7 @@ from pathlib import Path
 import typer
 
 from stream_rec.cli.options import MODEL_FLAGS, with_settings
-from stream_rec.config.settings import Settings
+from stream_rec.settings import Settings
 
 
 @with_settings(*MODEL_FLAGS)

@@ -7,8 +7,8 @@ import typer
 from stream_rec.cli.log_options import FORMATS, Wait, with_log_options
 from stream_rec.cli.options import MODEL_FLAGS, with_settings
 from stream_rec.cli.progress import progress_bar
-from stream_rec.config.settings import Settings
 from stream_rec.logs.options import LogOptions
+from stream_rec.settings import Settings
 
 
 @with_settings(*MODEL_FLAGS, need="learn")

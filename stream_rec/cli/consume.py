@@ -1,5 +1,5 @@
 from stream_rec.cli.options import RULE_FLAGS, with_settings
-from stream_rec.config.settings import Settings, join_local_stack
+from stream_rec.settings import Settings, join_local_stack
 
 
 @with_settings("kafka", "redis", "metrics_host", "metrics_port", "skip_expired", *RULE_FLAGS)

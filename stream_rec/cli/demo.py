@@ -5,9 +5,9 @@ import typer
 
 from stream_rec.cli.log_options import FORMATS, Rate, Speed, read_and_describe, with_log_options
 from stream_rec.cli.options import RULE_FLAGS, with_settings
-from stream_rec.config.settings import Settings
 from stream_rec.contracts.event_rules import EventRules
 from stream_rec.logs.options import LogOptions
+from stream_rec.settings import Settings
 
 
 @with_settings("host", "port", *RULE_FLAGS)

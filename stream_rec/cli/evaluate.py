@@ -11,10 +11,10 @@ from stream_rec.cli.measuring import EPOCHS, Epochs, check_report, print_results
 from stream_rec.cli.options import RULE_FLAGS, AsJson, with_settings
 from stream_rec.cli.progress import progress_bar
 from stream_rec.config.model import ModelSettings
-from stream_rec.config.settings import Settings
 from stream_rec.contracts.event_rules import EventRules
 from stream_rec.evaluation.results import LEARNER
 from stream_rec.logs.options import LogOptions
+from stream_rec.settings import Settings
 
 
 @with_settings(*RULE_FLAGS)

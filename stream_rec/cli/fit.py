@@ -8,9 +8,9 @@ import typer
 from stream_rec.cli.log_options import FORMATS, read_and_describe, with_log_options
 from stream_rec.cli.measuring import EPOCHS, Epochs
 from stream_rec.cli.options import MODEL_FLAGS, RULE_FLAGS, AsJson, with_settings
-from stream_rec.config.settings import Settings, StoredSettings
 from stream_rec.contracts.event_rules import EventRules
 from stream_rec.logs.options import LogOptions
+from stream_rec.settings import Settings, StoredSettings
 
 
 @with_settings(*MODEL_FLAGS, *RULE_FLAGS, need="store")

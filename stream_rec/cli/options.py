@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from pydantic import SecretStr
 
-from stream_rec.config.settings import Settings, load_settings
 from stream_rec.errors import StreamRecError
+from stream_rec.settings import Settings, load_settings
 
 if TYPE_CHECKING:
     from stream_rec.local.stack import Need

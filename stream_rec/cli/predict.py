@@ -4,7 +4,7 @@ from contextlib import closing
 import typer
 
 from stream_rec.cli.options import MODEL_FLAGS, AsJson, with_settings
-from stream_rec.config.settings import Settings
+from stream_rec.settings import Settings
 
 
 @with_settings(*MODEL_FLAGS)

@@ -6,11 +6,11 @@ import typer
 from pydantic import ValidationError
 
 from stream_rec.cli.options import MODEL_FLAGS, AsJson, with_settings
-from stream_rec.config.settings import Settings
 from stream_rec.contracts.answers import Item
 from stream_rec.contracts.list_options import StrategyName
 from stream_rec.contracts.requests import ListRequest
 from stream_rec.errors import StreamRecError, describe
+from stream_rec.settings import Settings
 
 
 @with_settings(*MODEL_FLAGS)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import typer
 
 from stream_rec.cli.options import MODEL_FLAGS, with_settings
-from stream_rec.config.settings import Settings
 from stream_rec.errors import StreamRecError, Unavailable
+from stream_rec.settings import Settings
 
 if TYPE_CHECKING:
     from stream_rec.store.connection import Store

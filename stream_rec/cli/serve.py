@@ -1,5 +1,5 @@
 from stream_rec.cli.options import MODEL_FLAGS, with_settings
-from stream_rec.config.settings import Settings
+from stream_rec.settings import Settings
 
 
 @with_settings(*MODEL_FLAGS, "host", "port", need="learn")

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from stream_rec.cli.options import RULE_FLAGS, with_settings
-from stream_rec.config.settings import Settings
+from stream_rec.settings import Settings
 
 
 @with_settings("data_dir", "host", "port", *RULE_FLAGS)

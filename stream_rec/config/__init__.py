@@ -1,1 +1,1 @@
-"""The settings, and how they are read from flags, variables and files."""
+"""The groups of settings. stream_rec/settings.py joins them, and reads them from flags, variables and files."""

@@ -7,9 +7,9 @@ from confluent_kafka import Consumer, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 from pydantic import SecretStr
 
-from stream_rec.config.settings import Settings
 from stream_rec.errors import StreamRecError
 from stream_rec.kafka.msk import iam_config
+from stream_rec.settings import Settings
 
 Config = dict[str, Any]
 KafkaClient = TypeVar("KafkaClient", AdminClient, Consumer, Producer)

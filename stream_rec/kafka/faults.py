@@ -2,8 +2,8 @@
 
 from confluent_kafka import KafkaError
 
-from stream_rec.config.settings import Settings
 from stream_rec.errors import BrokerUnavailable
+from stream_rec.settings import Settings
 
 MISSING = (KafkaError.UNKNOWN_TOPIC_OR_PART, KafkaError._UNKNOWN_TOPIC)
 SILENT = (KafkaError._TRANSPORT, KafkaError._TIMED_OUT, KafkaError._ALL_BROKERS_DOWN, KafkaError._MSG_TIMED_OUT)

@@ -6,11 +6,11 @@ from contextlib import suppress
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
-from stream_rec.config.settings import Settings
 from stream_rec.errors import BrokerUnavailable
 from stream_rec.kafka.clients import connect, producer_config
 from stream_rec.kafka.faults import SILENT, ErrorExplainer
 from stream_rec.kafka.topics import Partition, partition_of
+from stream_rec.settings import Settings
 
 KeyedMessage = tuple[bytes | None, bytes]
 """A message's key and value."""

@@ -20,10 +20,10 @@ from confluent_kafka import (
 from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec, TopicDescription
 from confluent_kafka.cimpl import NewTopic
 
-from stream_rec.config.settings import Settings
 from stream_rec.errors import BrokerUnavailable
 from stream_rec.kafka.clients import admin_config, connect, consumer_config
 from stream_rec.kafka.faults import MISSING, SILENT, ErrorExplainer, denied, missing, unreachable
+from stream_rec.settings import Settings
 
 Partition = tuple[str, int]
 Answer = TypeVar("Answer")

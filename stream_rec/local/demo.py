@@ -10,12 +10,12 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
-from stream_rec.config.settings import Settings
 from stream_rec.contracts.events import PutItem
 from stream_rec.errors import StreamRecError, Unavailable
 from stream_rec.local import shop
 from stream_rec.local.serving import learning
 from stream_rec.service import server
+from stream_rec.settings import Settings
 from stream_rec.store.connection import Store
 from stream_rec.writing.writer import Writer
 

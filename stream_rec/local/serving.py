@@ -6,11 +6,11 @@ from contextlib import closing, contextmanager
 
 from prometheus_client import CollectorRegistry
 
-from stream_rec.config.settings import Settings
 from stream_rec.local.stack import consuming, servers
 from stream_rec.monitoring.metrics import new_registry
 from stream_rec.service import server
 from stream_rec.service.access import Access
+from stream_rec.settings import Settings
 from stream_rec.store.connection import Store
 
 log = logging.getLogger(__name__)

@@ -15,11 +15,11 @@ from typing import Literal
 from filelock import FileLock, Timeout
 from prometheus_client import CollectorRegistry
 
-from stream_rec.config.settings import STACK_FILE, Settings, join_local_stack
 from stream_rec.errors import StreamRecError
 from stream_rec.local.broker import Broker
 from stream_rec.local.redis_server import RedisServer
 from stream_rec.runtime import tune_for_consuming
+from stream_rec.settings import STACK_FILE, Settings, join_local_stack
 from stream_rec.store.connection import Store
 
 log = logging.getLogger(__name__)

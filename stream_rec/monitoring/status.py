@@ -5,9 +5,9 @@ import threading
 import time
 from typing import Any
 
-from stream_rec.config.settings import Settings
 from stream_rec.errors import StreamRecError
 from stream_rec.kafka.topics import Topics
+from stream_rec.settings import Settings
 from stream_rec.store.connection import Store
 from stream_rec.store.figures.ab_tests import AbTest
 from stream_rec.store.figures.totals import read_figures

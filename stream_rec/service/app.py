@@ -12,7 +12,6 @@ from fastapi.exceptions import RequestValidationError
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CollectorRegistry
 
-from stream_rec.config.settings import Settings
 from stream_rec.errors import StreamRecError
 from stream_rec.monitoring.metrics import ServiceMetrics, new_registry
 from stream_rec.service import probes, queries, writes
@@ -21,6 +20,7 @@ from stream_rec.service.backend import Backend
 from stream_rec.service.dashboard import routes as dashboard
 from stream_rec.service.gate import GateMiddleware
 from stream_rec.service.refusals import refuse
+from stream_rec.settings import Settings
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,6 @@ from weakref import WeakSet
 
 from fastapi import Depends, Request
 
-from stream_rec.config.settings import Settings
 from stream_rec.contracts.answers import Recommendations
 from stream_rec.contracts.requests import ListRequest
 from stream_rec.errors import StreamRecError, Unavailable
@@ -20,6 +19,7 @@ from stream_rec.query.strategies import STRATEGIES
 from stream_rec.query.warm_up import warm_up
 from stream_rec.service.executors import Executor
 from stream_rec.service.quick_lists import QuickLists, is_quick
+from stream_rec.settings import Settings
 from stream_rec.store.connection import Store
 from stream_rec.writing.writer import Writer
 

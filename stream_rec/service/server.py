@@ -7,11 +7,11 @@ from contextlib import closing, suppress
 import uvicorn
 from prometheus_client import CollectorRegistry
 
-from stream_rec.config.settings import Settings
 from stream_rec.errors import StreamRecError
 from stream_rec.runtime import freeze_loaded_objects
 from stream_rec.service.access import Access
 from stream_rec.service.connections import bounded_connections, connection_limit
+from stream_rec.settings import Settings
 from stream_rec.store.connection import Store
 
 log = logging.getLogger(__name__)

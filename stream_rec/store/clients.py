@@ -11,8 +11,8 @@ from redis.backoff import NoBackoff
 from redis.connection import parse_url
 from redis.retry import Retry
 
-from stream_rec.config.settings import Settings
 from stream_rec.errors import StreamRecError
+from stream_rec.settings import Settings
 
 _ROLE_CHECK_SECONDS = 1.0
 

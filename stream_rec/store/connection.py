@@ -9,8 +9,8 @@ from typing import Any
 
 import redis
 
-from stream_rec.config.settings import Settings
 from stream_rec.errors import StreamRecError, Unavailable
+from stream_rec.settings import Settings
 from stream_rec.store.clients import open_client
 from stream_rec.store.commit.offsets import Partition, Position, parse_positions
 from stream_rec.store.failures import explain

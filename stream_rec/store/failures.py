@@ -5,8 +5,8 @@ import re
 import redis
 from redis.sentinel import MasterNotFoundError
 
-from stream_rec.config.settings import Settings
 from stream_rec.errors import RedisDenied, RedisFull, StreamRecError, Unavailable
+from stream_rec.settings import Settings
 
 # A refusal inside EXEC or a script comes as a general error, in words that differ between versions.
 _DENIED_COMMAND = re.compile(r"(?:no permissions to run the|unknown command) ['`]([\w|]+)")

@@ -7,8 +7,8 @@ from typing import Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from stream_rec.config.model import DIMENSIONS
-from stream_rec.config.settings import Settings, StoredSettings
 from stream_rec.errors import StreamRecError, describe
+from stream_rec.settings import Settings, StoredSettings
 
 FORMAT = 2
 _READABLE = (1, 2)

@@ -11,12 +11,12 @@ import polars as pl
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 from filelock import FileLock, Timeout
 
-from stream_rec.config.settings import Settings
 from stream_rec.errors import Unavailable
 from stream_rec.kafka.clients import connect, producer_config
 from stream_rec.kafka.faults import unreachable
 from stream_rec.kafka.murmur2 import murmur2
 from stream_rec.kafka.topics import Topics, blame_open_transaction
+from stream_rec.settings import Settings
 from stream_rec.store.connection import Store
 from stream_rec.writing.window import Ends, SendWindow
 

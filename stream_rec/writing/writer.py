@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from contextlib import closing
 from functools import partial
 
-from stream_rec.config.settings import Settings
 from stream_rec.errors import Unavailable
 from stream_rec.kafka.publisher import KeyedMessage, Publisher, chunks
 from stream_rec.kafka.topics import Topics, blame_open_transaction
+from stream_rec.settings import Settings
 from stream_rec.store.connection import Store
 from stream_rec.writing.window import Ends, SendWindow
 

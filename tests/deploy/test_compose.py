@@ -14,8 +14,8 @@ import pytest
 import redis
 from confluent_kafka.admin import AdminClient, ConfigResource
 
-from stream_rec.config.settings import Settings, load_settings
 from stream_rec.local.redis_server import find_redis_server
+from stream_rec.settings import Settings, load_settings
 from tests.apache_kafka import POM
 from tests.deploy.files import GRAFANA, PROMETHEUS, ROOT, read_yaml
 from tests.deploy.image_kafka import image_kafka

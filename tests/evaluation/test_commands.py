@@ -3,8 +3,8 @@ import json
 import pytest
 
 from stream_rec.config.model import ModelSettings
-from stream_rec.config.settings import load_settings
 from stream_rec.errors import StreamRecError
+from stream_rec.settings import load_settings
 from tests.evaluation.streams import planted, write_log
 from tests.harness import run
 

@@ -11,9 +11,9 @@ import pytest
 import redis
 
 from stream_rec import errors
-from stream_rec.config.settings import Settings
 from stream_rec.errors import StreamRecError, Unavailable
 from stream_rec.local.redis_server import RedisServer, find_redis_server
+from stream_rec.settings import Settings
 from stream_rec.store.connection import Store
 from tests.faults.audit import audit
 from tests.faults.traffic import messages

@@ -7,9 +7,9 @@ import pytest
 from typer.testing import CliRunner
 
 from stream_rec.cli.main import app
-from stream_rec.config.settings import Settings
 from stream_rec.errors import Unavailable
 from stream_rec.local.stack import open_stack
+from stream_rec.settings import Settings
 from stream_rec.store.admin import backup_file, restore
 from stream_rec.store.admin.backup import back_up
 from stream_rec.store.admin.backup_file import BackupRecord

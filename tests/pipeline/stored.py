@@ -2,7 +2,7 @@
 
 from contextlib import closing
 
-from stream_rec.config.settings import StoredSettings
+from stream_rec.settings import StoredSettings
 from stream_rec.store.admin.install import Installer
 from stream_rec.store.admin.staging import staged
 from stream_rec.store.admin.stored_events import read_events

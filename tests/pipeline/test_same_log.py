@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from stream_rec.logs.reader import read_log
-from stream_rec.logs.replay.events import replay_log
+from stream_rec.logs.replay import replay_log
 from stream_rec.store.connection import Store
 from stream_rec.store.figures.totals import read_figures
 from tests.harness import consuming, send

@@ -1,8 +1,8 @@
 import pytest
 
-from stream_rec.config.settings import load_settings
 from stream_rec.errors import StreamRecError
 from stream_rec.service.app import create_app
+from stream_rec.settings import load_settings
 from tests.harness import changed
 from tests.service.serving import serving
 

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from stream_rec.config.settings import Settings
 from stream_rec.contracts.event_rules import EventRules
 from stream_rec.errors import StreamRecError
 from stream_rec.logs.reader import Log
 from stream_rec.logs.replay.compatibility import as_model_needs, check_scale, substitute_types
 from stream_rec.logs.replay.segments import Segmentation, split_log
+from stream_rec.settings import Settings
 from stream_rec.store.commit.log_segments import LogSegment, known_segments, remember_segment
 from stream_rec.store.commit.replays import learned_up_to, partition_count
 from stream_rec.store.connection import BULK_SECONDS, Store

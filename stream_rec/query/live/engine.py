@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 
-from stream_rec.config.settings import Settings
 from stream_rec.contracts.answers import (
     ItemRecord,
     Page,
@@ -29,6 +28,7 @@ from stream_rec.query.pipeline import make_page
 from stream_rec.query.strategies import STRATEGIES
 from stream_rec.query.strategies.similar import Similar
 from stream_rec.query.strategies.trending import Trending
+from stream_rec.settings import Settings
 from stream_rec.store.connection import Store
 from stream_rec.store.users.reads import read_attributes, user_ids
 

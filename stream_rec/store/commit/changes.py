@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from stream_rec.config.settings import StoredSettings
 from stream_rec.contracts.catalog import CatalogEntry
+from stream_rec.settings import StoredSettings
 from stream_rec.store.commit.offsets import Partition, Position, partition_field
 from stream_rec.store.commit.repeats import EventKey
 from stream_rec.store.commit.replays import mark_field

@@ -8,9 +8,9 @@ from operator import length_hint
 
 import numpy as np
 
-from stream_rec.config.settings import StoredSettings
 from stream_rec.model.item_names import ItemNames
 from stream_rec.model.model import Model
+from stream_rec.settings import StoredSettings
 from stream_rec.store.commit import feed
 from stream_rec.store.commit.changes import Commit
 from stream_rec.store.commit.feed import FeedChanges, FeedGap

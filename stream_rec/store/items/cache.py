@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from stream_rec.config.settings import StoredSettings
 from stream_rec.contracts.catalog import CatalogEntry
 from stream_rec.errors import StreamRecError
 from stream_rec.model.item_names import ItemNames
 from stream_rec.model.model import Model
+from stream_rec.settings import StoredSettings
 from stream_rec.store.commit import feed
 from stream_rec.store.commit.feed import FeedChanges
 from stream_rec.store.connection import CHUNK, RedisClient, Store

@@ -53,7 +53,7 @@ class ConsumerSettings(BaseModel):
         100_000, ge=1, le=1_000_000, description="Most messages in one commit. A tenth of it beside other consumers."
     )
     cached_users: int = Field(250_000, ge=1, description="Most users that a consumer keeps in memory.")
-    skip_expired: bool = Field(False, description="Go on from what is left when unread events have expired.")
+    skip_expired: bool = Field(False, description="Go on though events have expired, were compacted, or may be lost.")
     idle_user_days: float | None = Field(None, gt=0, description="Forget users with no event for this many days.")
 
 
