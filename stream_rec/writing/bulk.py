@@ -48,9 +48,13 @@ class Sender:
         self._settings, self._store, self._topics, self._stop = settings, store, topics, stop
         self._topic = settings.topics[0]
         self._partitions = topics.ensure(self._topic, "Write")
+        # A new partition's leader can refuse our first request and accept the second, which would leave a gap.
+        topics.ends(self._partitions)
         self._failure: KafkaError | None = None
         reports = {"on_delivery": self._note_failure, "delivery.report.only.error": True}
-        self._producer = connect(Producer, producer_config(settings) | _NO_GAPS | reports)
+        # `send` bounds the queue itself. The client's own bound would refuse a message halfway through a chunk.
+        unbounded = {"queue.buffering.max.messages": 0}
+        self._producer = connect(Producer, producer_config(settings) | _NO_GAPS | reports | unbounded)
         self._window: SendWindow | None = None
 
     @property

@@ -94,7 +94,7 @@ def test_a_user_who_cannot_commit_atomically_is_refused_at_the_start(new_redis, 
 
 ACL_RULE = (
     "+@string +@hash +@list +@sortedset +@stream +@transaction +eval +evalsha +script|load "
-    "+del +unlink +exists +rename +type +scan +info +ping +echo"
+    "+del +unlink +exists +pexpire +rename +type +scan +info +ping +echo"
 )
 
 

@@ -38,7 +38,7 @@ def test_it_is_refused_before_it_joins(settings, other, monkeypatch):
         result = run("consume", settings=other, timeout=90)
         send(settings, VALUES[300:])
         assert not revoked
-    assert (result.returncode, result.stderr.count("\n")) == (1, 1)
+    assert (result.returncode, result.stderr.count("\n")) == (1, 1), result.stderr
     assert all(words in result.stderr for words in (settings.group, "another model", "group=NAME"))
     audit(settings, VALUES)
 

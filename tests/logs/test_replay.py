@@ -208,6 +208,13 @@ def test_a_refused_batch_leaves_no_gap(settings, own_broker, write):
     assert 0 < len(places) < 3000
 
 
+def test_a_full_queue_in_the_client_does_not_stop_a_replay(stack, write):
+    # The default queue of 100,000 fills in the same way whenever the broker is slower than we are.
+    settings = changed(stack, kafka_options={"queue.buffering.max.messages": 10})
+    replay_log(read_log([write(ratings(0, 3000))]), settings, wait=True)
+    assert counts(settings)[:2] == (3000, 0)
+
+
 def test_a_broker_that_goes_away(settings, own_broker, write, monkeypatch):
     monkeypatch.setattr("stream_rec.writing.bulk.BROKER_PATIENCE_SECONDS", 0.5)
     settings = changed(settings, kafka=own_broker.address)

@@ -95,6 +95,16 @@ def test_the_journal_names_every_change_and_undoes_it():
     assert not len(model.changes.changed_items())
 
 
+def test_the_event_log_stays_bounded_and_keeps_every_count_and_the_last_events_apart():
+    stream = events(0, np.random.default_rng(0).integers(40, size=5_000), times=START + np.arange(5_000))
+    model = trained(stream)
+    stored = model.user_table.events_of(0)
+    assert len(model.user_table.histories.of(0)) <= 40 + 110
+    assert np.bincount(stored["item"], stored["count"]).tolist() == np.bincount(stream.items).tolist()
+    last = np.sort(stored, order="time")[-32:]
+    assert (last["item"].tolist(), last["count"].tolist()) == (stream.items[-32:].tolist(), [1] * 32)
+
+
 def test_a_visitors_history_joins_the_users():
     model = trained(clusters(), events(700, [0, 1]), events(701, [1, 2, 2], times=START + 5))
     items = model.items.tobytes()

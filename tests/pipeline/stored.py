@@ -53,6 +53,7 @@ def contents(settings, but=("head", "feed", "turn")):
             b"list": lambda key: client.lrange(key, 0, -1),
             b"zset": lambda key: client.zrange(key, 0, -1, withscores=True),
             b"stream": client.xrange,
+            b"none": lambda _: None,  # Deleted since the scan.
         }
         keys = {store.keys.name_of(key.decode()): key for key in client.scan_iter(store.keys.named("*"))}
         return {name: readers[client.type(key)](key) for name, key in keys.items() if name not in but}

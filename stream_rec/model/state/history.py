@@ -83,21 +83,22 @@ def item_count(block: Record) -> int:
 def _link(arena: Arena, block: Record, place: int) -> None:
     item = arena.entries[block.start + place].item
     bucket = arena.links[_bucket(block, item)]
-    bucket.signature |= _bit(item)
+    bucket.signature |= _bit(item) if item >= 0 else 0
     arena.links[block.start + place].next = bucket.first
     bucket.first = place
-    block.logged += item < 0
 
 
 @inline
 def reindex(arena: Arena, block: Record) -> None:
-    """The table's size follows from the history's length alone, so `may_hold` answers alike in every process."""
+    """The table's size follows from the number of items alone, so `may_hold` answers alike in every process."""
+    block.logged = 0
+    for entry in arena.entries[block.start : block.start + block.length]:
+        block.logged += entry.item < 0
     block.buckets = min(block.length, 1)
-    while block.buckets < block.length:
+    while block.buckets < item_count(block):
         block.buckets *= 2
     for link in arena.links[block.start : block.start + block.buckets]:
         link.first, link.signature = NONE, 0
-    block.logged = 0
     for place in range(block.length):
         _link(arena, block, place)
 
@@ -110,7 +111,8 @@ def append(arena: Arena, user: int, item: int, time: float) -> int:
     entry.item, entry.count, entry.time, entry.item_events = item, 0, time, 0
     entry.rating, entry.weight, entry.hide_seconds = np.nan, 0.0, 0.0
     block.length += 1
-    if block.length > block.buckets:
+    block.logged += item < 0
+    if item_count(block) > block.buckets:
         reindex(arena, block)
     else:
         _link(arena, block, block.length - 1)
