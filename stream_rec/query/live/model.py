@@ -71,15 +71,6 @@ class LiveModel:
 
         return self._locked(read)
 
-    def try_lock(self, snapshot: LiveSnapshot) -> bool:
-        """Take the lock without waiting, if it is free and this snapshot is still the one in use."""
-        if not self.lock.acquire(blocking=False):
-            return False
-        if snapshot is self._snapshot and not self._behind:
-            return True
-        self.lock.release()
-        return False
-
     @contextmanager
     def _locked(self, read: Callable[[LiveSnapshot], tuple[bytes | None, Read]]) -> Iterator[tuple[LiveSnapshot, Read]]:
         """`read` also returns the last commit's id. If the model was replaced meanwhile, it reads again."""
