@@ -12,7 +12,7 @@ from stream_rec.model.model import Model
 from stream_rec.model.ranking import features
 from stream_rec.model.ranking.features import UserQuery as UserQuery
 from stream_rec.model.ranking.popularity import allowance, share_weights, trend
-from stream_rec.model.ranking.ranks import ScoreBuffers, new_score_buffers
+from stream_rec.model.ranking.ranks import new_query
 from stream_rec.model.ranking.recents import drop_unknown
 from stream_rec.model.rating.estimate import estimate
 from stream_rec.model.rating.scale import on_scale
@@ -45,12 +45,12 @@ def _predict(
 
 @kernel
 def _prepare(
-    users: UserArrays, items: ItemArrays, shared: Records, params: Records, buffers: ScoreBuffers, scratch: Scratch
+    users: UserArrays, items: ItemArrays, shared: Records, params: Records, out: UserQuery, scratch: Scratch
 ) -> int:
     drop_unknown(users.head[0], len(items.head))
     weights = share_weights(shared[0], scratch.sizes)
     event = EventContext(0, NONE, shared[0].clock, shared[0].clock, False, shared[0], params[0])
-    return features.prepare(users, items, event, weights, buffers.query, scratch)
+    return features.prepare(users, items, event, weights, out, scratch)
 
 
 @kernel
@@ -148,13 +148,11 @@ def hidden_items(user: User, now: float) -> Indices:
 
 
 def query(model: Model, user: User) -> UserQuery:
-    buffers = new_score_buffers(model.settings.ranking_factors, 0)
-    count = _prepare(
-        _views(model, user.row), model.item_table.views, model.shared, model.params, buffers, _scratch(model)
-    )
-    vector, boosted, boosts = buffers.query
-    known = boosted[:count] < len(model.items)
-    return UserQuery(vector, boosted[:count][known], boosts[:count][known])
+    out = new_query(model.settings.ranking_factors)
+    count = _prepare(_views(model, user.row), model.item_table.views, model.shared, model.params, out, _scratch(model))
+    boosted, boosts = out.boosted[:count], out.boosts[:count]
+    known = boosted < len(model.items)
+    return UserQuery(out.vector, boosted[known], boosts[known])
 
 
 def item_vectors(model: Model) -> Floats:

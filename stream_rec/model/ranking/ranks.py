@@ -23,11 +23,14 @@ class ScoreBuffers(NamedTuple):
     trends: Floats
 
 
-def new_score_buffers(ranking_factors: int, items: int) -> ScoreBuffers:
+def new_query(ranking_factors: int) -> UserQuery:
     vector = np.zeros(padded(ranking_factors), np.float32)
-    query = UserQuery(vector, np.zeros(VOTE_TABLE_SIZE, np.int32), np.zeros(VOTE_TABLE_SIZE, np.float32))
+    return UserQuery(vector, np.zeros(VOTE_TABLE_SIZE, np.int32), np.zeros(VOTE_TABLE_SIZE, np.float32))
+
+
+def new_score_buffers(ranking_factors: int, items: int) -> ScoreBuffers:
     scores, trends = np.empty((2, padded(items)), np.float32)
-    return ScoreBuffers(query, scores, trends)
+    return ScoreBuffers(new_query(ranking_factors), scores, trends)
 
 
 @inline

@@ -46,5 +46,5 @@ def _draw_new_items(strategy: Strategy, places: int) -> Indices:
     fractions = (
         np.frombuffer(shake_128(strategy.query.seed.encode()).digest(4 * _DRAWS_PER_PLACE * places), "<u4") / 2**32
     )
-    drawn = (len(items) - np.floor((len(items) + 1) ** fractions)).clip(0).astype(np.int32)
+    drawn = np.maximum(len(items) - np.floor((len(items) + 1) ** fractions), 0).astype(np.int32)
     return np.asarray(drawn[items["events"][drawn] < NEW_EVENTS])
