@@ -38,8 +38,10 @@ def test_it_is_refused_before_it_joins(settings, other, monkeypatch):
         result = run("consume", settings=other, timeout=90)
         send(settings, VALUES[300:])
         assert not revoked
-    assert (result.returncode, result.stderr.count("\n")) == (1, 1), result.stderr
-    assert all(words in result.stderr for words in (settings.group, "another model", "group=NAME"))
+    assert result.returncode == 1
+    assert "Traceback" not in result.stderr
+    refusal = result.stderr.splitlines()[-1]  # The Kafka client may have logged a line before it.
+    assert all(words in refusal for words in (settings.group, "another model", "group=NAME")), result.stderr
     audit(settings, VALUES)
 
 
