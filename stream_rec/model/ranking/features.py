@@ -9,7 +9,7 @@ from stream_rec.model.cold_start import inherit
 from stream_rec.model.kernel_args import EventContext, Scratch
 from stream_rec.model.ranking.popularity import expected_share
 from stream_rec.model.ranking.recents import fading
-from stream_rec.model.ranking.successors import VOTE_TABLE_SIZE, VOTERS, cast_votes, clear_votes, votes_for
+from stream_rec.model.ranking.successors import VOTE_TABLE_SIZE, VOTERS, cast_votes, take_votes
 from stream_rec.model.simd.compiling import inline
 from stream_rec.model.simd.lanes import WIDTH, Lanes, greater, load, store
 from stream_rec.model.simd.vectors import log2, set_scaled
@@ -99,9 +99,8 @@ def prepare(
     for place in range(VOTE_TABLE_SIZE if event.params.transitions else 0):
         item = vote_table.items[place]
         if vote_table.votes[place] != 0 and 0 <= item < len(items.head):
-            query.boosted[count], query.boosts[count] = item, votes_for(vote_table, VOTERS, item)
+            query.boosted[count], query.boosts[count] = item, take_votes(vote_table, place)
             shares[count] = expected_share(items.head[item], event.shared, weights)
-            clear_votes(vote_table, item)
             count += 1
     for at in range(0, count, WIDTH):
         votes = load(query.boosts, at)

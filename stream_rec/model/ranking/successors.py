@@ -61,10 +61,15 @@ def votes_for(vote_table: VoteTable, voters: int, item: int) -> float:
 
 
 @inline
-def clear_votes(vote_table: VoteTable, item: int) -> None:
-    for at in range(0, VOTE_TABLE_SIZE, WIDTH):
+def take_votes(vote_table: VoteTable, place: int) -> float:
+    """All votes for the item at this place, which must be its first. Those of later voters are cleared."""
+    item, later_votes = vote_table.items[place], broadcast(-0.0)
+    for at in range((place // SUCCESSORS + 1) * SUCCESSORS, VOTE_TABLE_SIZE, WIDTH):
         votes = load(vote_table.votes, at)
-        store(vote_table.votes, at, votes - matching(vote_table.items, at, item, votes))
+        taken = matching(vote_table.items, at, item, votes)
+        store(vote_table.votes, at, votes - taken)
+        later_votes += taken
+    return float(vote_table.votes[place] + total(later_votes))
 
 
 @inline
