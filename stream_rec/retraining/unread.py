@@ -47,4 +47,8 @@ def unread_events(
                         ids = str(event["user_id"]), str(event["item_id"])
                         yield UnreadEvent(partition_of(message), message.offset() or 0, *ids, rating, weight, time)
     except BrokerUnavailable as fault:
-        log.warning("Rows of the log that are also waiting on the topic will be learned twice. %s", fault)
+        if offsets or "kafka" in settings.model_fields_set:
+            raise BrokerUnavailable(
+                f"Cannot tell which rows of the log also wait on the topic, so nothing was changed. {fault}"
+            ) from None
+        log.info("No broker is named, and no consumer has read one, so the log is not compared with a topic.")

@@ -2,6 +2,7 @@
 
 import json
 import time
+from contextlib import nullcontext
 from itertools import islice
 
 import pytest
@@ -9,14 +10,15 @@ import pytest
 from stream_rec.errors import Unavailable
 from stream_rec.logs.reader import read_log
 from stream_rec.retraining.fit import Retraining
+from stream_rec.retraining.unread import unread_events
 from stream_rec.store.connection import Store
 from stream_rec.store.figures.totals import read_figures
 from stream_rec.store.users.reads import read_attributes
 from tests.faults.audit import audit
 from tests.faults.traffic import messages
-from tests.harness import changed, consuming, run, send
+from tests.harness import changed, consuming, free_port, run, send
 from tests.pipeline.messages import click, erase, put_item, put_user, rating, sign_in
-from tests.pipeline.stored import history, stored_user
+from tests.pipeline.stored import contents, history, stored_user
 
 
 def stream(count):
@@ -61,6 +63,26 @@ def test_rows_that_still_wait_on_the_topic_are_left_to_the_consumers(settings, t
     with consuming(settings):
         Store(settings).wait_for(ends, 180)
     audit(settings, values)
+
+
+def test_a_topic_that_cannot_be_read_stops_the_fit(stack, tmp_path):
+    values = stream(200)
+    send(stack, values[:100])
+    before, log = contents(stack), write_log(tmp_path / "log.jsonl", values)
+    result = run("fit", log, "--overwrite", settings=changed(stack, kafka=f"127.0.0.1:{free_port()}"))
+    assert result.returncode == 1
+    assert "also wait on the topic" in result.stderr.splitlines()[-1]
+    assert contents(stack) == before
+
+
+@pytest.mark.parametrize(("consumed", "refused"), [(False, False), (True, True)])
+def test_with_no_broker_named_only_a_model_that_no_consumer_has_fed_is_fitted(settings, consumed, refused):
+    # The default address is swapped for a port of our own, and still counts as not named.
+    unnamed = settings.model_copy(update={"kafka": f"127.0.0.1:{free_port()}"})
+    unnamed.model_fields_set.remove("kafka")
+    offsets = {(settings.topics[0], 0): 5} if consumed else {}
+    with pytest.raises(Unavailable, match="also wait on the topic") if refused else nullcontext():
+        assert list(unread_events(unnamed, settings, offsets, ())) == []
 
 
 @pytest.mark.parametrize(
