@@ -19,7 +19,7 @@ from stream_rec.model.state.rows import LEAD_SECONDS, NONE
 from stream_rec.store.commit.changes import UserChanges
 from stream_rec.store.commit.stamps import Stamp
 from stream_rec.store.commit.working_copy import WorkingCopy
-from stream_rec.store.users.visitors import HELD_EVENTS, NOBODY, Hop, SignIn, Visitor, trace
+from stream_rec.store.users.visitors import HELD_EVENTS, NOBODY, Hop, SignIn, Visitor, after_erasure, trace
 
 HOLD_SECONDS = 3_600.0
 """How late a sign-in may reach the topic and still take its events back from a later one."""
@@ -99,11 +99,11 @@ class Identities:
 
     def owners(self, user: int, events: Records, happened_at: NDArray[np.float64]) -> Iterator[tuple[int, Hop]]:
         """Follow this user's events through sign-ins, and yield each owner with theirs. Erased events have none."""
-        for holder, hop in self._trace(user, events):
+        for holder, hop in self._trace(user, events, happened_at):
             if hop.leaves_by:
                 self._hold(holder, events[hop.indices], hop.leaves_by)
-            elif len(indices := hop.indices[happened_at[hop.indices] >= self._cache.erased_at.get(holder, 0)]):
-                yield holder, hop._replace(indices=indices)
+            elif len(hop.indices):
+                yield holder, hop
 
     def note_partitions(self, users: Indices, partition_ids: Indices) -> None:
         known = self._model.users["partition_id"]
@@ -145,17 +145,14 @@ class Identities:
     def _take_back(self, sign_in: SignIn, events: Records) -> None:
         if sign_in.user == NOBODY or not len(events):
             return
-        for holder, hop in self._trace(self._slot(sign_in.user), events):
+        for holder, hop in self._trace(self._slot(sign_in.user), events, effective_times(events)):
             if hop.leaves_by:
                 visitor = self._cache.visitors[holder]
                 visitor.held = _without(visitor.held, events[hop.indices], exact=True)
                 self._changes.visitors.add(holder)
             elif self._model.users["events"][holder]:
-                reached = events[hop.indices]
-                reached = reached[effective_times(reached) >= self._cache.erased_at.get(holder, 0)]
-                self._model.replace_events(
-                    holder, _without(self._model.user_table.events_of(holder), reached, exact=False)
-                )
+                own = self._model.user_table.events_of(holder)
+                self._model.replace_events(holder, _without(own, events[hop.indices], exact=False))
                 self.changed.add(holder)
 
     def _hold(self, user: int, events: Records, sign_in: SignIn) -> None:
@@ -179,10 +176,12 @@ class Identities:
         self.changed.add(user)
         self._emptied.discard(user)
 
-    def _trace(self, user: int, events: Records) -> Iterator[tuple[int, Hop]]:
+    def _trace(self, user: int, events: Records, happened_at: NDArray[np.float64]) -> Iterator[tuple[int, Hop]]:
         start = Hop(self._cache.keys[user], np.arange(len(events)), None, None)
         for hop in trace(lambda key: self._cache.visitors.get(self._slot(key)), events["time"], start):
-            yield self._slot(hop.user), hop
+            holder = self._slot(hop.user)
+            erased_at = self._cache.erased_at.get(holder, 0)
+            yield holder, hop if hop.leaves_by else after_erasure(hop, happened_at, erased_at)
 
     def _slot(self, key: bytes) -> int:
         slots = self._cache.load_keys([key])

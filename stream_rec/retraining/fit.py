@@ -25,7 +25,7 @@ from stream_rec.store.connection import Store
 from stream_rec.store.figures.totals import read_figures
 from stream_rec.store.keys import user_key
 from stream_rec.store.manifest import FORMAT, Manifest
-from stream_rec.store.users.visitors import Hop, trace
+from stream_rec.store.users.visitors import Hop, after_erasure, trace
 
 Name = TypeVar("Name", bound=Hashable)
 
@@ -166,7 +166,7 @@ class Retraining:
             owners[places] = -1
             for hop in trace(live.visitors.get, times, Hop(key, places, None, None)):
                 if not hop.leaves_by:
-                    kept = hop.indices[happened[hop.indices] >= live.erased_at.get(hop.user, 0)]
+                    kept = after_erasure(hop, happened, live.erased_at.get(hop.user, 0)).indices
                     owners[kept] = _numbered(self._users, [hop.user])
         return owners
 

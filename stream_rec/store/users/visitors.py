@@ -126,3 +126,8 @@ def trace(
                 yield from trace(visitor_of, times, Hop(sign_in.user, indices, sign_in, None), passed)
     if staying.any():
         yield start._replace(indices=start.indices[staying])
+
+
+def after_erasure(hop: Hop, happened_at: NDArray[np.float64], erased_at: float) -> Hop:
+    """At the events' final owner: only those that the owner's erasure does not cover."""
+    return hop._replace(indices=hop.indices[happened_at[hop.indices] >= erased_at])
