@@ -5,7 +5,7 @@ import sys
 
 ALL = (
     *("learner", "evaluate", "throughput", "latency", "serving", "fit"),
-    *("serving_jobs", "footprint", "scale_out", "large_replay", "accuracy", "model_parts", "cold_start"),
+    *("serving_jobs", "footprint", "scale_out", "large_replay", "lists", "accuracy", "model_parts", "cold_start"),
 )
 
 for name in sys.argv[1:] or ALL:

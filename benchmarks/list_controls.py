@@ -10,7 +10,8 @@ import numpy as np
 
 from benchmarks.real_logs import protocol_of
 from stream_rec.config.model import ModelSettings
-from stream_rec.evaluation.protocol import evenly_spaced, select
+from stream_rec.evaluation.pages import evenly_spaced
+from stream_rec.evaluation.protocol import select
 from stream_rec.model import scoring
 from stream_rec.model.model import Model
 from stream_rec.model.top import unit_rows
@@ -50,7 +51,9 @@ def measure(name, count):
         user = model.user(slot) if slot < len(model.users) else scoring.new_user(model)
         seed = f"{slot}:{user.row['events'][0]}:None"  # As in the service.
         for label, control in CONTROLS.items():
-            listed = choose_items(Ranking(ListQuery(snapshot, user, 10, seed=seed, **control))).items
+            listed = choose_items(
+                Ranking(ListQuery(snapshot, user, 10, events.times[place], seed=seed, **control))
+            ).items
             figures[label].append((events.items[place] in listed, *describe(model, listed)))
     return {label: np.mean(rows, axis=0) for label, rows in figures.items()}
 

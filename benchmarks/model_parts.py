@@ -14,7 +14,7 @@ RATING_PARTS = (
     {"factors": 0},
     {"step": "sgd"},
 )
-RANKING_PARTS = ({}, {"lukewarm_interest": False}, {"transitions": False}, {"ranking_factors": 0}, RATINGS_ONLY)
+RANKING_PARTS = ({}, {"train_reranker": False}, {"transitions": False}, {"ranking_factors": 0}, RATINGS_ONLY)
 
 
 def rmse(protocol, changes):
@@ -23,7 +23,7 @@ def rmse(protocol, changes):
 
 
 def hit_rate(protocol, changes):
-    return protocol.figures(learner_answers(protocol, ModelSettings(**changes), lists=False)).hit_rate_at_10
+    return protocol.figures(learner_answers(protocol, ModelSettings(**changes), ["ranks"])).hit_rate_at_10
 
 
 def print_table(title, measure, parts, protocols):

@@ -22,9 +22,12 @@ FILES = {
 _DESKDROP_TYPES = {"comment created": 0.8, "follow": 0.8}
 
 
+def folder() -> Path:
+    return Path(os.environ.get("STREAM_REC_LOGS") or sys.exit("Set STREAM_REC_LOGS to the folder of real logs"))
+
+
 def path_of(name: str) -> Path:
-    folder = os.environ.get("STREAM_REC_LOGS") or sys.exit("Set STREAM_REC_LOGS to the folder of real logs")
-    return Path(folder, FILES[name])
+    return folder() / FILES[name]
 
 
 def protocol_of(name: str) -> Protocol:

@@ -15,6 +15,8 @@ import numpy as np
 
 from benchmarks.serving_setup import CONNECTIONS, TOP_TEN, learned_model, load, redis_pid, send_clicks, stored
 from stream_rec.model import scoring
+from stream_rec.model.reranking import lists
+from stream_rec.model.reranking.inputs import NEW
 from stream_rec.model.top import top_n
 from stream_rec.store.connection import BULK_SECONDS, Store
 from stream_rec.store.items.cache import ItemCache
@@ -32,7 +34,7 @@ def peer_serving(model):
     with tempfile.NamedTemporaryFile(suffix=".npz") as file:
         np.savez(
             file.name,
-            users=np.array([scoring.query(model, user).vector for user in users]),
+            users=np.array([scoring.query(model, user, now=0.0).vector for user in users]),
             items=np.ascontiguousarray(scoring.item_vectors(model)),
             met=np.concatenate([np.sort(user.history["item"]) for user in users]),
             starts=np.cumsum([0, *(len(user.history) for user in users)]),
@@ -64,9 +66,9 @@ def recall(api, settings, items, skewed):
                 _, user = read_user(store, item_cache, user_id)
                 allowed = scoring.listed(item_cache.model)
                 allowed[scoring.hidden_items(user, time.time())] = False
-                exact = top_n(
-                    scoring.score(item_cache.model, scoring.query(item_cache.model, user)), len(ours), allowed
-                )
+                everything = np.arange(len(allowed), dtype=np.int32)
+                _, scores = lists.score(item_cache.model, lists.Subject(user, NEW, time.time()), everything)
+                exact = top_n(scores, len(ours), allowed)
                 found, wanted = found + len(ours.intersection(exact.tolist())), wanted + len(exact)
     return found / wanted
 

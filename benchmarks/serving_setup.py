@@ -65,7 +65,15 @@ def learned_model(users, items, skewed=True):
     times = time.time() - np.linspace(_MONTH, 0, count)
     model = Model(settings, settings.rating_scale)
     model.learn(
-        EventBatch(who[order], what[order], np.full(count, np.nan), np.ones(count), times, np.full(count, np.inf))
+        EventBatch(
+            who[order],
+            what[order],
+            np.full(count, np.nan),
+            np.ones(count),
+            times,
+            np.full(count, np.inf),
+            np.zeros(count),
+        )
     )
     return model
 

@@ -14,6 +14,7 @@ from pydantic_core import to_json
 from typing_extensions import TypedDict
 
 from stream_rec.contracts.answers import (
+    BoughtTogether,
     ItemRecord,
     Page,
     Prediction,
@@ -42,7 +43,7 @@ class Filters(TypedDict, total=False):
 
 
 class ListOptions(Filters, total=False):
-    include_seen: bool
+    include_seen: bool | None
     strategy: StrategyName
     diversity: float
     novelty: float
@@ -83,6 +84,10 @@ class Client(AbstractContextManager["Client"]):
 
     def similar_items(self, item_id: Id, **filters: Unpack[Filters]) -> SimilarItems:
         return cast(SimilarItems, self._call("GET", "similar-items", item_id=item_id, **filters))
+
+    def bought_together(self, item_id: Id | Sequence[Id], **filters: Unpack[Filters]) -> BoughtTogether:
+        """For one item, or for a list of those in a cart."""
+        return cast(BoughtTogether, self._call("GET", "bought-together", item_id=item_id, **filters))
 
     def similar_users(self, user_id: Id, n: int = 10, threshold: float = 0.0) -> SimilarUsers:
         return cast(SimilarUsers, self._call("GET", "similar-users", user_id=user_id, n=n, threshold=threshold))

@@ -14,7 +14,7 @@ hypothesis_settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def real_logs():
-    """The folder that holds ml-100k/, ml-1m/, movietweetings/ and deskdrop/."""
+    """The folder that holds ml-100k/, ml-1m/, movietweetings/, deskdrop/, taobao/ and amazon-office/."""
     folder = os.environ.get("STREAM_REC_LOGS")
     if not folder:
         pytest.skip("set STREAM_REC_LOGS to the folder of real logs")

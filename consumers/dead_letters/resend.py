@@ -36,7 +36,7 @@ def _prepare_retry(letter: DeadLetter, rules: EventRules) -> KeyedMessage | None
     assert "user_id" in event, "only an event is ever refused by the settings"
     try:
         # Write out the original time, or the event would take the time of its new arrival.
-        _, _, _, event["timestamp"], _ = rules.interpret(event, letter.time)
+        _, _, _, event["timestamp"], *_ = rules.interpret(event, letter.time)
     except Rejected:
         return None
     event["dead_letter"] = letter.id

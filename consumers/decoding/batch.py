@@ -108,7 +108,7 @@ def decode_batch(messages: list[Message], rules: EventRules, marks: ReplayMarks)
         partition_ids.append(partition_id)
 
     (user_ids, user_indices), (item_ids, item_indices) = _distinct(users), _distinct(items)
-    types, *numbers = zip(*meanings, strict=True) if meanings else [()] * 5
+    types, *numbers = zip(*meanings, strict=True) if meanings else [()] * 6
     events = EventBatch._make(
         [user_indices, item_indices, *(np.fromiter(column, float, len(types)) for column in numbers)]
     )

@@ -11,7 +11,7 @@ from consumers.learning.catalog_editor import CatalogEditor
 from consumers.learning.identities import Identities, effective_times
 from stream_rec.contracts.events import Command
 from stream_rec.contracts.list_ids import read_list_id
-from stream_rec.model.batch import EventBatch, Mask, Outcome, Records, from_stored
+from stream_rec.model.batch import EventBatch, Mask, Outcome, Records, from_stored, to_stored
 from stream_rec.model.model import Model
 from stream_rec.model.state.rows import LEAD_SECONDS, NONE, STORED_EVENT
 from stream_rec.settings import StoredSettings
@@ -33,6 +33,7 @@ def warm_up(settings: StoredSettings) -> None:
     model = Model(settings, settings.rating_scale)
     model.changes.keep_journal()
     model.catalog.describe_item(0, [1])
+    model.content.put(0, bytes(4))
     model.learn(EventBatch._make(np.zeros((len(EventBatch._fields), 1))))
     model.load_users(np.zeros(1, np.int32), *model.user(0), np.ones(1, np.int32))
     model.changes.rebase(np.zeros(1, np.int32), model.items[:1].copy())
@@ -96,9 +97,8 @@ class BatchLearner:
         batch, given = self._batch, self._batch.events
         rows = map(self._working_copy.names.by_id.get, batch.item_ids, repeat(NONE))
         events = np.empty(len(given.items), STORED_EVENT)
-        events["item"], events["count"] = np.fromiter(rows, np.int32, len(batch.item_ids))[given.items], 1
-        events["time"], events["lead"] = given.times, np.maximum(given.times - batch.arrivals, 0) / LEAD_SECONDS
-        events["rating"], events["weight"], events["hide_seconds"] = given.ratings, given.weights, given.hide_seconds
+        to_stored(given._replace(items=np.fromiter(rows, np.int32, len(batch.item_ids))[given.items]), events)
+        events["lead"] = np.maximum(given.times - batch.arrivals, 0) / LEAD_SECONDS
         return events
 
     def _apply(self, command: Command, stamp: Stamp) -> None:
@@ -143,12 +143,13 @@ class BatchLearner:
         if self._visitors or self._working_copy.users.visitors or self._working_copy.users.erased_at:
             self._sign_in(start, end)
             self._find_owners(start, end)
-        indices = start + np.flatnonzero(self._batch.trains[start:end] & self._counted[start:end])
+        indices = start + np.flatnonzero(self._counted[start:end] & (self._events["item"][start:end] != NONE))
         indices = indices[np.argsort(self._events["time"][indices], kind="stable")]
         run, details = from_stored(self._users[indices], self._events.take(indices))
-        self._note_accuracy(run, self._model.learn(run, ranked[indices], details))
-        self._identities.note_partitions(run.users, self._partition_ids[indices])
-        self._touched.append(run.users)
+        self._note_accuracy(run, self._model.learn(run, ranked[indices], details, ranks_met=True))
+        trained = indices[self._batch.trains[indices]]
+        self._identities.note_partitions(self._users[trained], self._partition_ids[trained])
+        self._touched.append(run.users[self._model.users["events"][run.users] > 0])  # An impression makes no user.
 
     def _sign_in(self, start: int, end: int) -> None:
         """Apply sign-ins in message order, which breaks ties in time between a sign-in and its visitor's events."""

@@ -37,7 +37,7 @@ _FLAGS = [
         "--columns",
         metavar="ROLE=COLUMN,...",
         help="Columns by name, or by position from 1. A log's roles: user, item, rating, type, timestamp. "
-        "A catalogue's: item, title, categories, available, expires_at.",
+        "A catalogue's: item, title, categories, available, expires_at, description, properties, embedding.",
     ),
     _flag("event_type", str, "click", "--type", help="What each row is, in a log with neither ratings nor types."),
     _flag("encoding", str, "utf-8", "--encoding", help="Such as latin-1, cp1252 or utf-16."),

@@ -3,13 +3,20 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from stream_rec.errors import StreamRecError
 from stream_rec.evaluation.results import Results, cell, label
+from stream_rec.logs.options import LogOptions
 
+if TYPE_CHECKING:
+    from stream_rec.evaluation.protocol import ItemData
+
+Catalog = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Items' categories, words and properties, as `catalog` reads them.")
+]
 EPOCHS = 10
 Epochs = Annotated[int, typer.Option(min=1, max=1_000, help="Passes of the batch fit over the ratings.")]
 
@@ -49,11 +56,30 @@ def print_results(results: Results) -> None:
     from rich.table import Column, Table
     from rich.text import Text
 
-    columns = results.columns()
-    headers = (Column(label(column), justify="right") for column in columns)
-    table = Table("", *headers, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for name, row in results.rows.items():
-        styles = {column: "bold" if results.is_best(column, row[column]) else "" for column in columns}
-        table.add_row(label(name), *(Text(cell(row[column]), style) for column, style in styles.items()))
-    Console().print(table)
-    print("", *results.notes, sep="\n")
+    for columns, rows in results.tables():
+        headers = (Column(label(column), justify="right") for column in columns)
+        table = Table("", *headers, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        for name, row in rows.items():
+            styles = {column: "bold" if results.is_best(column, row[column]) else "" for column in columns}
+            table.add_row(label(name), *(Text(cell(row[column]), style) for column, style in styles.items()))
+        Console().print(table, "")
+    print(*results.notes, sep="\n")
+
+
+def read_item_data(path: Path | None, item_ids: Sequence[str], options: LogOptions) -> "ItemData | None":
+    """Whether an item is available is a fact of today, which a test on past events must not use."""
+    from stream_rec.evaluation.protocol import ItemData
+    from stream_rec.logs.catalog import read_catalog
+
+    if path is None:
+        return None
+    catalog = read_catalog(path, LogOptions(encoding=options.encoding, day_first=options.day_first))
+    items = list(catalog)
+    for item in items:
+        item.pop("available", None)
+        item.pop("expires_at", None)
+    described = len({item["item_id"] for item in items}.intersection(item_ids))
+    typer.echo(
+        "\n".join([*catalog.summary, f"It describes {described:,} of the log's {len(item_ids):,} items"]), err=True
+    )
+    return ItemData(item_ids, items)

@@ -20,8 +20,10 @@ def recommend(
     n: Annotated[int, typer.Option("-n", "--n", help="How many items.")] = 10,
     category: Annotated[list[str] | None, typer.Option(help="Only items in any of these categories.")] = None,
     strategy: Annotated[StrategyName | None, typer.Option(help="How to score.")] = None,
-    include_seen: Annotated[bool, typer.Option("--include-seen", help="Also items that the user has met.")] = False,
-    explain: Annotated[bool, typer.Option("--explain", help="Name the items that led to each.")] = False,
+    include_seen: Annotated[
+        bool | None, typer.Option(help="Hide no item that the user has met, or all. By default, the model decides.")
+    ] = None,
+    explain: Annotated[bool, typer.Option("--explain", help="Say what put each item in the list.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Print a user's list."""
@@ -43,7 +45,8 @@ def recommend(
         typer.echo("The user is unknown, so this is the list for a new one.", err=True)
     for item in answer["items"]:
         reasons = ", ".join(map(_name, item.get("because", ())))
-        print(f"{item['score']:9.4f}  {_name(item)}" + (f"  (because of {reasons})" if reasons else ""))
+        cause = f"because of {reasons}" if reasons else item.get("cause", "").replace("_", " ")
+        print(f"{item['score']:9.4f}  {_name(item)}" + (f"  ({cause})" if cause else ""))
 
 
 def _name(item: Item) -> str:

@@ -5,7 +5,15 @@ from typing import Annotated
 import typer
 
 from stream_rec.cli.log_options import LogPaths, read_and_describe, with_log_options
-from stream_rec.cli.measuring import check_output, check_report, print_results, write, write_report
+from stream_rec.cli.measuring import (
+    Catalog,
+    check_output,
+    check_report,
+    print_results,
+    read_item_data,
+    write,
+    write_report,
+)
 from stream_rec.cli.options import RULE_FLAGS, AsJson, with_settings
 from stream_rec.cli.progress import progress_bar
 from stream_rec.config.model import ModelSettings
@@ -21,6 +29,7 @@ def tune(
     settings: Settings,
     log_options: LogOptions,
     paths: LogPaths,
+    catalog: Catalog = None,
     output: Annotated[Path, typer.Option(metavar="FILE.toml", help="The settings to write.")] = Path("tuned.toml"),
     report: Annotated[
         Path | None, typer.Option(metavar="FILE.html", help="The page of plots.", show_default="beside the settings")
@@ -34,7 +43,7 @@ def tune(
     from stream_rec.evaluation import tuning
     from stream_rec.evaluation.protocol import Protocol
 
-    check_output(output, paths)
+    check_output(output, [*paths, *filter(None, [catalog])])
     if output.exists() and not overwrite:
         raise StreamRecError(f"{output} exists. Name another file with --output, or pass --overwrite")
     report = report or output.with_suffix(".html")
@@ -42,7 +51,8 @@ def tune(
         raise StreamRecError(f"The settings and the page cannot both go to {output}")
     check_report(report, paths)
     log = read_and_describe(paths, log_options, settings.subset(EventRules))
-    protocol = Protocol(log.arrays()[0], log.rating_scale)
+    events, _, item_ids = log.arrays()
+    protocol = Protocol(events, log.rating_scale, read_item_data(catalog, item_ids, log_options))
     with progress_bar("Tuning", trials + len(tuning.FACTOR_COUNTS)) as advance:
         best, results = tuning.tune(protocol, settings.subset(ModelSettings), trials, seconds, advance)
     if as_json:

@@ -29,7 +29,6 @@ class ModelSettings(BaseModel):
     implicit_term: bool = Field(True, description="Let the items that a user has met move predicted ratings.")
     contrast: bool = Field(True, description="Kalman step: learn how far each user sets good items apart from bad.")
     corrector: bool = Field(True, description="Kalman step: correct predicted ratings with a small network.")
-    lukewarm_interest: bool = Field(
-        True, description="Count a rating such as 2 of 5 as interest, if users go on from such items to like their kin."
-    )
     transitions: bool = Field(True, description="Raise the items that tend to follow a user's last ones.")
+    train_reranker: bool = Field(True, description="Learn how to order a list's candidates. If not, the weights stay.")
+    catalogued_only: bool = Field(False, description="List only items that the catalogue has described.")

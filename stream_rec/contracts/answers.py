@@ -1,10 +1,14 @@
 """What queries return. The client shares these types, so this module imports no numerical library."""
 
-from typing import NotRequired
+from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
+from stream_rec.contracts.events import PropertyValue
 from stream_rec.contracts.list_options import StrategyName
+
+Cause = Literal["history", "taste", "met_before", "popular", "filler", "exploring", "rating", "neighbours"]
+"""What put an item in a list. docs/api.md says what each means."""
 
 
 class Item(TypedDict):
@@ -25,6 +29,7 @@ class ScoredItem(Item):
     """`exploring` marks a new item that is being tried out, and a false `known_item` an unknown candidate."""
 
     score: float
+    cause: NotRequired[Cause]
     because: NotRequired[list[Reason]]
     exploring: NotRequired[bool]
     known_item: NotRequired[bool]
@@ -47,6 +52,12 @@ class Recommendations(Page):
 
 
 class SimilarItems(Page):
+    known_item: bool
+
+
+class BoughtTogether(Page):
+    """`known_item` is false if no item of the request is known."""
+
     known_item: bool
 
 
@@ -80,6 +91,7 @@ class HistoryEntry(Item):
     timestamp: float
     hide_seconds: float | None
     events: int
+    types: list[str]
 
 
 class UserRecord(TypedDict):
@@ -94,11 +106,14 @@ class UserRecord(TypedDict):
 
 
 class ItemRecord(Item):
-    """`expires_at` is in epoch seconds."""
+    """`expires_at` is in epoch seconds. The last three fields are there when the catalogue has them."""
 
     known_item: bool
     available: bool
     expires_at: float | None
+    description: NotRequired[str]
+    properties: NotRequired[dict[str, PropertyValue]]
+    embedding: NotRequired[list[float]]
 
 
 class Receipt(TypedDict):

@@ -8,7 +8,7 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 from pydantic_settings import NoDecode
 
-from stream_rec.contracts import limits
+from stream_rec.contracts import limits, type_bits
 from stream_rec.contracts.events import Interaction, Name, Weight
 from stream_rec.contracts.times import epoch_seconds
 from stream_rec.errors import Rejected
@@ -39,14 +39,15 @@ class EventType(NamedTuple):
     """The canonical name, which comes from the settings and never from an event's text."""
     weight: float
     hide_seconds: float
+    bits: int
 
 
-EventMeaning = tuple[str, float, float, float, float]
-"""Type name, rating (NaN for none), weight, epoch seconds, and seconds for which the item is hidden."""
+EventMeaning = tuple[str, float, float, float, float, int]
+"""Type name, rating (NaN for none), weight, epoch seconds, seconds for which the item is hidden, and type bits."""
 
 
 def trains(type_name: str) -> bool:
-    """Whether the model learns from events of this canonical type. An impression only counts towards click-through."""
+    """Whether events of this canonical type join a history. An impression is only something that a user was shown."""
     return type_name != "impression"
 
 
@@ -60,14 +61,19 @@ def is_too_far_ahead(time: Any, arrival: float) -> Any:
     return time > arrival + limits.FUTURE_SECONDS
 
 
-def _spelling(name: str) -> str:
+def spelling_of(name: str) -> str:
     """`Add to cart`, `add_to_cart` and `AddToCart` are one type."""
     return re.sub(r"[\s_-]", "", name.casefold())
 
 
+_BUILT_IN_NAMES = {
+    spelling_of(spelled): name for name in DEFAULT_WEIGHTS for spelled in (name, *SYNONYMS.get(name, ()))
+}
+
+
 def _by_spelling(given: dict[str, float]) -> dict[str, float]:
     """Key the values by spelling. A value for views applies to long views too, unless those have their own."""
-    values = {_spelling(name): value for name, value in given.items()}
+    values = {spelling_of(name): value for name, value in given.items()}
     return {"longview": values["view"]} | values if "view" in values else values
 
 
@@ -81,7 +87,9 @@ class EventRules(BaseModel):
     )
     weights: dict[Name, Weight] = Field({}, description="Event types to add, or new weights for known ones.")
     hide_seconds: dict[Name, Annotated[float, Field(ge=0, le=1e10)]] = Field(
-        {}, description="By type, how long an event keeps its item out of that user's lists. Otherwise for good."
+        {},
+        description="By type, how long an event keeps its item out of that user's lists. "
+        "Otherwise a rating or a dislike hides it for good, and any other event for the visit.",
     )
 
     @field_validator("rating_scale", mode="before")
@@ -102,30 +110,41 @@ class EventRules(BaseModel):
     @cached_property
     def _types(self) -> dict[str, EventType]:
         """Every known type, by its spelling."""
-        names = {_spelling(name): name for name in DEFAULT_WEIGHTS}
-        names |= {_spelling(synonym): name for name, synonyms in SYNONYMS.items() for synonym in synonyms}
-        weights = {_spelling(name): weight for name, weight in DEFAULT_WEIGHTS.items()} | _by_spelling(self.weights)
-        names = {_spelling(name): name.casefold() for name in self.weights} | names
+        weights = {spelling_of(name): weight for name, weight in DEFAULT_WEIGHTS.items()} | _by_spelling(self.weights)
+        names = {spelling_of(name): name.casefold() for name in self.weights} | _BUILT_IN_NAMES
         hidden = _by_spelling(self.hide_seconds)
         if unknown := hidden.keys() - names.keys():
             raise ValueError(f"hide_seconds names an unknown type: {', '.join(sorted(unknown))}")
+        added = [name for name in names if name not in _BUILT_IN_NAMES]
+        bits = {name: 1 << bit for bit, name in enumerate(type_bits.BUILT_IN)}
+        bits |= {names[name]: bit for name, bit in zip(added, type_bits.ADDED, strict=False)}
+        bits["long_view"] = bits["view"]
         types = {}
         for spelling, name in names.items():
-            canonical = _spelling(name)
+            canonical = spelling_of(name)
             weight = weights.get(spelling, weights[canonical])
-            types[spelling] = EventType(name, weight, hidden.get(spelling, hidden.get(canonical, math.inf)))
+            seconds, bit = hidden.get(spelling, hidden.get(canonical)), bits.get(name, 0)
+            if seconds is None:
+                seconds, bit = type_bits.VISIT_SECONDS, bit | type_bits.DEFAULT_HIDING
+            types[spelling] = EventType(name, weight, seconds, bit)
         # Canonical names are keys too, so that the usual event needs no respelling.
-        return types | {name: types[_spelling(name)] for name in DEFAULT_WEIGHTS}
+        return types | {name: types[spelling_of(name)] for name in DEFAULT_WEIGHTS}
 
     def model_post_init(self, _context: Any) -> None:
         self.event_type("rating")  # Builds the table now, so that a bad one fails validation.
 
     def event_type(self, name: str) -> EventType:
         """Look a type up by any spelling or synonym, or raise `Rejected`."""
-        found = self._types.get(name) or self._types.get(_spelling(name))
+        found = self._types.get(name) or self._types.get(spelling_of(name))
         if found is None:
             raise Rejected(f"type: {name[:40]!r} is unknown; give it a weight in the `weights` setting")
         return found
+
+    def type_names(self, bits: int) -> list[str]:
+        """The canonical names of the types among these bits."""
+        bits &= ~type_bits.DEFAULT_HIDING
+        names = (each.name for each in self._types.values() if each.bits & bits and each.name != "long_view")
+        return sorted(set(names))
 
     def when_long(self, event_type: EventType) -> EventType:
         """What an event of this type counts as after a long dwell time. It keeps its name."""
@@ -138,7 +157,7 @@ class EventRules(BaseModel):
         event_type = self.event_type(given_type or "rating")
         if (dwell_seconds := event.get("dwell_seconds")) and is_long(dwell_seconds):
             event_type = self.when_long(event_type)
-        name, weight, hide_seconds = event_type
+        name, weight, hide_seconds, bits = event_type
         if rating is None:
             if name == "rating":
                 raise Rejected("rating: required for this type" if given_type else "a type or a rating is required")
@@ -154,4 +173,4 @@ class EventRules(BaseModel):
             time = arrival
         elif time < 0:
             raise Rejected("timestamp: must be in 1970 or later")
-        return name, rating, weight if own_weight is None else own_weight, time, hide_seconds
+        return name, rating, weight if own_weight is None else own_weight, time, hide_seconds, bits

@@ -100,6 +100,23 @@ Time = Annotated[
 Expiry = Annotated[float | datetime, _time(core_schema.no_info_plain_validator_function(_any_expiry)), _TIME_IN_JSON]
 Name = Annotated[str, StringConstraints(min_length=1, max_length=limits.ID_CHARACTERS)]
 Weight = Annotated[float, _between(-limits.WEIGHT, limits.WEIGHT)]
+_PROPERTY_TEXT = core_schema.str_schema(strict=True, max_length=limits.TITLE_CHARACTERS)
+PropertyValue = Annotated[
+    bool | int | float | str | list[str],
+    _one_of(
+        f"a number, true or false, text of up to {limits.TITLE_CHARACTERS:,} characters, "
+        f"or a list of up to {limits.TAG_COUNT} texts",
+        core_schema.bool_schema(strict=True),
+        core_schema.int_schema(strict=True, gt=-(2**63), lt=2**63),
+        core_schema.float_schema(strict=True, allow_inf_nan=False),
+        _PROPERTY_TEXT,
+        core_schema.list_schema(_PROPERTY_TEXT, max_length=limits.TAG_COUNT),
+    ),
+]
+Embedding = Annotated[
+    list[Annotated[float, Field(strict=True, ge=-1e30, le=1e30)]],
+    Field(min_length=1, max_length=limits.EMBEDDING_LENGTH, fail_fast=True),
+]
 
 
 @with_config(extra="ignore")
@@ -144,6 +161,10 @@ class ItemUpdate(TypedDict):
     categories: NotRequired[Annotated[list[Name], Field(max_length=limits.TAG_COUNT)]]
     available: NotRequired[bool]
     expires_at: NotRequired[Expiry | None]
+    description: NotRequired[Annotated[str, StringConstraints(max_length=limits.DESCRIPTION_CHARACTERS)] | None]
+    properties: NotRequired[Annotated[dict[Name, PropertyValue | None], Field(max_length=limits.TAG_COUNT)]]
+    """Changes only the properties that it names. Null removes one."""
+    embedding: NotRequired[Embedding | None]
 
 
 @with_config(extra="forbid")

@@ -5,8 +5,10 @@ BODY_BYTES = 4 * 1024 * 1024
 BATCH_LENGTH = 10_000
 ID_CHARACTERS = 256
 TITLE_CHARACTERS = 1_000
+DESCRIPTION_CHARACTERS = 10_000
+EMBEDDING_LENGTH = 4_096
 TAG_COUNT = 64
-"""The most categories of an item, or attributes of a user."""
+"""The most categories or properties of an item, or attributes of a user."""
 LIST_LENGTH = 1_000
 WEIGHT = 100.0
 RATING = 1e6

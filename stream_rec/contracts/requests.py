@@ -37,11 +37,14 @@ class PageRequest(BaseModel):
 
 
 class _ListOptions(PageRequest):
-    include_seen: bool = Field(False, description="Also list items that the user has met.")
+    include_seen: bool | None = Field(
+        None,
+        description="False: only items that the user has not met. True: hide nothing. By default, the model decides.",
+    )
     strategy: StrategyName | None = Field(None, description="How to score. By default, as the user's variant says.")
     diversity: Fraction | None = Field(None, description="How much to avoid items that are like those above them.")
     novelty: Fraction | None = Field(None, description="How much to avoid popular items.")
-    explain: bool = Field(False, description="Name the items of the history that gave most to each score.")
+    explain: bool = Field(False, description="Say what put each item in the list.")
 
 
 class QueryString(_ListOptions):
@@ -70,6 +73,12 @@ class ListRequest(_ListOptions):
 
 class SimilarItemsRequest(PageRequest):
     item_id: Name
+
+
+class CartRequest(PageRequest):
+    item_id: list[Name] = Field(
+        min_length=1, max_length=limits.LIST_LENGTH, description="One item, or each of a cart's in the order of adding."
+    )
 
 
 class SimilarUsersRequest(BaseModel):

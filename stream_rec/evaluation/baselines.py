@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from stream_rec.config.model import ModelSettings
+from stream_rec.evaluation import page_baselines
 from stream_rec.evaluation.counting_baselines import HALF_LIVES, popularity, running_mean
 from stream_rec.evaluation.protocol import MethodOutput, Protocol
 from stream_rec.evaluation.stream import RATINGS_ONLY
@@ -22,6 +23,11 @@ def baselines(protocol: Protocol, settings: ModelSettings) -> Iterator[tuple[str
     def learner(**changes: Any) -> Outcome:
         return Model(settings.model_copy(update=RATINGS_ONLY | changes), protocol.rating_scale).learn(protocol.events)
 
+    if len(protocol.rated) < len(protocol):
+        recent, frequent = page_baselines.own_items(protocol)
+        yield "own_most_recent", MethodOutput(pages=recent)
+        yield "own_most_frequent", MethodOutput(pages=frequent)
+    yield "together", MethodOutput(pages=page_baselines.together(protocol))
     svd = protocol.rank_events(svd_scores(protocol))
     if len(protocol.rated):
         plain = learner(step="kalman", implicit_term=False, contrast=False, corrector=False)
@@ -37,7 +43,8 @@ def baselines(protocol: Protocol, settings: ModelSettings) -> Iterator[tuple[str
         yield "textbook_svdpp", min(textbook, key=lambda answers: protocol.figures(answers).rmse or 0)
         svd = svd._replace(predicted=svd_ratings(protocol, plain.baseline))
     yield "truncated_svd", svd
-    yield "most_popular", protocol.rank_events(popularity(protocol))
-    trending = (protocol.rank_events(popularity(protocol, half_life)) for half_life in HALF_LIVES)
-    yield "trending", max(trending, key=lambda answers: protocol.figures(answers).hit_rate_at_10 or 0)
+    yield "most_popular", protocol.rank_events(popularity(protocol, protocol.ranked))
+    trending = (protocol.rank_events(popularity(protocol, protocol.ranked, half_life)) for half_life in HALF_LIVES)
+    best = max(trending, key=lambda answers: protocol.figures(answers).hit_rate_at_10 or 0)
+    yield "trending", best._replace(pages=page_baselines.trending(protocol))
     yield "transitions", protocol.rank_events(transitions(protocol))

@@ -1,7 +1,7 @@
 """Baselines that only count. The ranking ones yield every item's score before each ranked event."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -20,10 +20,10 @@ def running_mean(protocol: Protocol) -> MethodOutput:
     return MethodOutput(predicted)
 
 
-def popularity(protocol: Protocol, half_life: float = math.inf) -> Iterator[np.ndarray]:
-    """The log of each item's count of events, in which later ones count for exponentially more."""
+def popularity(protocol: Protocol, positions: Iterable[int], half_life: float = math.inf) -> Iterator[np.ndarray]:
+    """Before each position: the log of each item's count, in which later events count for exponentially more."""
     scores = np.full(protocol.item_count, -np.inf)
     log_counts = np.where(protocol.events.weights > 0, np.arange(len(protocol)) * (math.log(2) / half_life), -np.inf)
-    for start, stop in pairwise([0, *protocol.ranked.tolist()]):
+    for start, stop in pairwise([0, *positions]):
         np.logaddexp.at(scores, protocol.events.items[start:stop], log_counts[start:stop])
         yield scores

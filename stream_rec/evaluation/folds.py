@@ -7,8 +7,9 @@ from scipy.sparse import csr_array
 
 from stream_rec.config.model import ModelSettings
 from stream_rec.errors import StreamRecError
-from stream_rec.evaluation.protocol import TOP, Scale, evenly_spaced, pair_codes, rating_errors, select
-from stream_rec.evaluation.stream import RATINGS_ONLY, top_ten_query
+from stream_rec.evaluation.pages import TOP, evenly_spaced
+from stream_rec.evaluation.protocol import Scale, pair_codes, rating_errors, select
+from stream_rec.evaluation.stream import RATINGS_ONLY
 from stream_rec.model import scoring
 from stream_rec.model.batch import EventBatch
 from stream_rec.model.model import Model
@@ -118,9 +119,9 @@ def _is_liked(train: EventBatch, test: EventBatch) -> np.ndarray:
 def _list_precision(model: Model, liked: csr_array, same_scores: np.ndarray | None = None) -> float | None:
     """The share of top-ten places that hold a liked item, among users who have one."""
     users = evenly_spaced(np.flatnonzero(np.diff(liked.indptr)), PRECISION_USERS)
-    hits, snapshot = 0, Snapshot(model)
+    hits, snapshot = 0, Snapshot(model, indexed=True)
     for user in users.tolist():
-        query = top_ten_query(snapshot, user, model.user(user).history["item"])
+        query = ListQuery(snapshot, model.user(user), TOP, float(model.shared["clock"][0]), include_seen=False)
         top = choose_items(Ranking(query) if same_scores is None else _SameScores(query, same_scores)).items
         hits += len(set(top.tolist()).intersection(liked.indices[liked.indptr[user] : liked.indptr[user + 1]].tolist()))
     return hits / (TOP * len(users)) if len(users) else None

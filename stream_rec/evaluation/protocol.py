@@ -1,6 +1,6 @@
 """The evaluation protocol: which events of a log every method is tested on, and how its output is scored."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -8,15 +8,25 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from stream_rec.contracts.events import ItemUpdate
+from stream_rec.evaluation.pages import PAGES, TOP, Page, Sample, UserEvents, evenly_spaced, sameness, sample_pages
 from stream_rec.model.batch import MISS, EventBatch
 from stream_rec.model.simd.compiling import kernel
 from stream_rec.model.top import top_n
 
-TOP = 10
 RANKED_EVENTS = 20_000
 """The sample takes every k-th event, with the largest k that leaves at least this many."""
 COVERAGE_LISTS = 1_000
 Scale = tuple[float, float]
+PageLists = dict[int, np.ndarray]
+"""Top tens, by their numbers in `Protocol.samples`."""
+
+
+class ItemData(NamedTuple):
+    """The ids of a log's items, by their numbers, and a catalogue that may describe more."""
+
+    ids: Sequence[str]
+    catalog: Sequence[ItemUpdate]
 
 
 class MethodOutput(NamedTuple):
@@ -28,9 +38,14 @@ class MethodOutput(NamedTuple):
     """For each of `Protocol.ranked`, the item's rank from 1, or `MISS`."""
     shown: np.ndarray | None = None
     """The top tens at `Protocol.listed`, end to end."""
+    pages: PageLists | None = None
 
 
 class StreamFigures(NamedTuple):
+    home: float | None
+    discovery: float | None
+    product_page: float | None
+    sameness: float | None
     rmse: float | None
     mae: float | None
     hit_rate_at_10: float | None
@@ -41,7 +56,8 @@ class StreamFigures(NamedTuple):
 class Protocol:
     """A log in time order, with the events on which lists are scored."""
 
-    def __init__(self, events: EventBatch, rating_scale: Scale) -> None:
+    def __init__(self, events: EventBatch, rating_scale: Scale, item_data: ItemData | None = None) -> None:
+        self.item_data = item_data
         self.events = events
         self.rating_scale = rating_scale
         self.user_count = int(events.users.max()) + 1
@@ -60,6 +76,23 @@ class Protocol:
 
     def __len__(self) -> int:
         return len(self.events.users)
+
+    @cached_property
+    def by_user(self) -> UserEvents:
+        return UserEvents(self.events)
+
+    @cached_property
+    def samples(self) -> list[Sample]:
+        return sample_pages(self.events, self.by_user)
+
+    def page_hit_rate(self, lists: PageLists, page: Page, start: int = 0, stop: float = np.inf) -> float | None:
+        samples = ((self.samples[number], listed) for number, listed in lists.items())
+        hits = [
+            not set(sample.wanted.tolist()).isdisjoint(listed.tolist())
+            for sample, listed in samples
+            if sample.page == page and start <= sample.position < stop
+        ]
+        return sum(hits) / len(hits) if hits else None
 
     def met_before(self, position: int) -> np.ndarray:
         """The items that this event's user has met so far."""
@@ -83,7 +116,7 @@ class Protocol:
         return MethodOutput(ranks=np.array(ranks, np.int32), shown=np.concatenate(shown))
 
     def figures(self, answers: MethodOutput, start: int = 0, stop: int | None = None) -> StreamFigures:
-        """Scores over the events from `start` to `stop`. Coverage is always that of the whole log."""
+        """Scores over the events from `start` to `stop`. Sameness and coverage are those of the whole log."""
         span = start, len(self) if stop is None else stop
         rmse = mae = hit_rate = ndcg = coverage = None
         rated = self.rated[slice(*self.rated.searchsorted(span))]
@@ -93,8 +126,13 @@ class Protocol:
             hits = ranks[ranks <= TOP]
             hit_rate, ndcg = len(hits) / len(ranks), float(np.sum(1 / np.log2(hits + 1))) / len(ranks)
         if answers.shown is not None and len(self.listed):
-            coverage = len(np.unique(answers.shown)) / self.item_count
-        return StreamFigures(rmse, mae, hit_rate, ndcg, coverage)
+            coverage = np.count_nonzero(np.unique(answers.shown) < self.item_count) / self.item_count
+        lists = answers.pages or {}
+        home, discovery, product_page = (self.page_hit_rate(lists, page, *span) for page in PAGES)
+        products = [listed for number, listed in lists.items() if self.samples[number].page == "product_page"]
+        return StreamFigures(
+            home, discovery, product_page, sameness(products) if products else None, rmse, mae, hit_rate, ndcg, coverage
+        )
 
     def stretches(self, count: int) -> list[tuple[int, int]]:
         """The log cut into at most `count` even parts, as starts and stops."""
@@ -106,10 +144,6 @@ class Protocol:
         by_user = self.first_events[np.argsort(users, kind="stable")]
         starts = np.concatenate([[0], np.bincount(users, minlength=self.user_count).cumsum()])
         return starts, by_user, self.events.items[by_user]
-
-
-def evenly_spaced(values: np.ndarray, most: int) -> np.ndarray:
-    return np.asarray(values[np.linspace(0, len(values) - 1, min(len(values), most), dtype=int)])
 
 
 def pair_codes(events: EventBatch) -> np.ndarray:

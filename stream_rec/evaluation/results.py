@@ -8,6 +8,9 @@ Row = Mapping[str, float | None]
 LEARNER = "stream_rec"
 LABELS = {
     LEARNER: "stream-rec",
+    "own_most_recent": "Own most recent",
+    "own_most_frequent": "Own most frequent",
+    "together": "Occur together",
     "running_mean": "Running mean",
     "biases_only": "Biases only",
     "biased_mf": "Biased MF",
@@ -19,6 +22,11 @@ LABELS = {
     "no_implicit_term": "No implicit term",
     "before": "Before tuning",
     "tuned": "Tuned",
+    "home": "Home",
+    "discovery": "Discovery",
+    "product_page": "Product page",
+    "sameness": "Sameness",
+    "pages": "Mean of the pages",
     "rmse": "RMSE",
     "mae": "MAE",
     "hit_rate_at_10": "Hit rate at 10",
@@ -27,7 +35,8 @@ LABELS = {
     "precision_at_10": "Precision at 10",
     "rated_precision_at_10": "Among rated",
 }
-LOWER_IS_BETTER = ("rmse", "mae")
+LOWER_IS_BETTER = ("rmse", "mae", "sameness")
+_FIRST_TABLE = ("home", "discovery", "product_page", "sameness")
 
 
 class Chart(NamedTuple):
@@ -36,6 +45,11 @@ class Chart(NamedTuple):
     x: Sequence[float]
     lines: Mapping[str, Sequence[float | None]]
     log_x: bool = False
+
+
+class Table(NamedTuple):
+    columns: list[str]
+    rows: Mapping[str, Row]
 
 
 class Results(NamedTuple):
@@ -48,10 +62,16 @@ class Results(NamedTuple):
     details: Mapping[str, object]
     """What JSON has besides the rows."""
 
-    def columns(self) -> list[str]:
-        """The figures that apply to some method."""
+    def tables(self) -> list[Table]:
+        """The pages' figures and then the others, each with only the figures and the methods that apply."""
         rows = self.rows.values()
-        return [name for name in next(iter(rows)) if any(row[name] is not None for row in rows)]
+        columns = [name for name in next(iter(rows)) if any(row[name] is not None for row in rows)]
+        groups = ([name for name in columns if (name in _FIRST_TABLE) == first] for first in (True, False))
+        return [
+            Table(group, {name: row for name, row in self.rows.items() if any(row[each] is not None for each in group)})
+            for group in groups
+            if group
+        ]
 
     def is_best(self, column: str, value: float | None) -> bool:
         values = [figure for row in self.rows.values() if (figure := row[column]) is not None]

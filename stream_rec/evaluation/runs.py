@@ -1,15 +1,17 @@
 """The two ways to evaluate a log: as a stream, and in folds."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 
 from stream_rec.config.model import ModelSettings
+from stream_rec.evaluation.pages import PAGES
 from stream_rec.evaluation.protocol import MethodOutput, Protocol, Scale, select
 from stream_rec.evaluation.results import LEARNER, Chart, Results, label
 from stream_rec.evaluation.stream import learner_answers
 from stream_rec.model.batch import EventBatch
 
 Progress = Callable[[int], None]
-CURVE_POINTS = 25
+CURVE_POINTS, PAGE_CURVE_POINTS = 25, 8
 
 
 def evaluate_stream(protocol: Protocol, settings: ModelSettings, with_baselines: bool, advance: Progress) -> Results:
@@ -20,17 +22,35 @@ def evaluate_stream(protocol: Protocol, settings: ModelSettings, with_baselines:
         for name, found in baselines(protocol, settings):
             answers[name] = found
             advance(1)
+    lists = Counter(sample.page for sample in protocol.samples)
+    pages_note = (
+        "Shares of lists that held a wanted item: "
+        + ", ".join(f"{lists[page]:,} for {label(page).lower()}" for page in PAGES)
+        + "."
+    )
     note = (
         f"Each event was predicted and then learned: {len(protocol.rated):,} ratings, "
         f"{len(protocol.ranked):,} events ranked, {len(protocol.listed):,} lists for coverage."
     )
     rows = {name: protocol.figures(found)._asdict() for name, found in answers.items()}
     return Results(
-        "Evaluation on a stream", rows, [note], _curves(protocol, answers), {"ranked_events": len(protocol.ranked)}
+        "Evaluation on a stream",
+        rows,
+        [pages_note, note],
+        _curves(protocol, answers),
+        {"ranked_events": len(protocol.ranked), "lists": {page: lists[page] for page in PAGES}},
     )
 
 
 def _curves(protocol: Protocol, answers: dict[str, MethodOutput]) -> Iterator[Chart]:
+    later = [span for span in protocol.stretches(PAGE_CURVE_POINTS * 2) if span[1] > len(protocol) // 2 + 1]
+    for page in PAGES:
+        rates = {
+            name: [protocol.page_hit_rate(found.pages or {}, page, *span) for span in later]
+            for name, found in answers.items()
+        }
+        yield Chart(f"{label(page)} in each stretch", "Events", [stop for _, stop in later], rates)
+    answers = {name: found._replace(pages=None) for name, found in answers.items()}
     stretches = protocol.stretches(CURVE_POINTS)
     stops = [stop for _, stop in stretches]
     for title, spans in (("so far", [(0, stop) for stop in stops]), ("in each stretch", stretches)):

@@ -44,7 +44,7 @@ def transitions(protocol: Protocol) -> Iterator[np.ndarray]:
     starts = counts.cumsum() - counts
     visits = _Visits(place_of_event[np.argsort(events.items, kind="stable")], starts, starts.copy())
     for (start, stop), popular in zip(
-        pairwise([0, *protocol.ranked.tolist()]), popularity(protocol, 10_000), strict=True
+        pairwise([0, *protocol.ranked.tolist()]), popularity(protocol, protocol.ranked, 10_000), strict=True
     ):
         np.add.at(visits.stops, events.items[start:stop], 1)
         scores = 1e-9 * np.maximum(popular, -1)

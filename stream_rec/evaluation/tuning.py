@@ -3,13 +3,14 @@
 import json
 from collections.abc import Mapping
 from time import monotonic
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
 
 from stream_rec.config.model import ModelSettings
 from stream_rec.errors import StreamRecError
+from stream_rec.evaluation.pages import PAGES
 from stream_rec.evaluation.protocol import Protocol, StreamFigures, select
 from stream_rec.evaluation.results import LOWER_IS_BETTER, Chart, Results, label
 from stream_rec.evaluation.runs import Progress
@@ -39,8 +40,14 @@ class _Goal(NamedTuple):
     """The setting that gives its number of factors."""
     space: Mapping[str, BaseDistribution]
 
+    def value(self, figures: StreamFigures) -> float | None:
+        if self.figure != "pages":
+            return cast(float | None, getattr(figures, self.figure))
+        rates = [rate for page in PAGES if (rate := getattr(figures, page)) is not None]
+        return sum(rates) / len(rates) if rates else None
+
     def loss(self, figures: StreamFigures) -> float:
-        return float(getattr(figures, self.figure)) * (1 if self.figure in LOWER_IS_BETTER else -1)
+        return (self.value(figures) or 0) * (1 if self.figure in LOWER_IS_BETTER else -1)
 
 
 class Tuned(NamedTuple):
@@ -51,22 +58,22 @@ class Tuned(NamedTuple):
 def tune(protocol: Protocol, start: ModelSettings, trials: int, seconds: float, advance: Progress) -> Tuned:
     """`advance` is called after each pass over the log: at most `trials`, and one for each of `FACTOR_COUNTS`."""
     cut = int(len(protocol) * EARLIER_SHARE)
-    earlier = Protocol(select(protocol.events, slice(max(cut, 1))), protocol.rating_scale)
+    earlier = Protocol(select(protocol.events, slice(max(cut, 1))), protocol.rating_scale, protocol.item_data)
     goals = []
     if len(earlier.rated):
         goals.append(_Goal("rmse", "factors", _RATING_SPACES[start.step]))
-    if len(earlier.ranked):
-        goals.append(_Goal("ndcg_at_10", "ranking_factors", _RANKING_SPACE))
+    if earlier.samples:
+        goals.append(_Goal("pages", "ranking_factors", _RANKING_SPACE))
     if not cut or not goals:
         raise StreamRecError("The earlier part of the log has nothing to score. Give a longer log")
     best, done = _search(earlier, start, goals, trials, monotonic() + seconds, advance)
 
     def later(settings: ModelSettings) -> dict[str, Any]:
-        return protocol.figures(learner_answers(protocol, settings, lists=False), cut)._asdict()
+        return protocol.figures(learner_answers(protocol, settings, ("pages", "ranks")), cut)._asdict()
 
     sweep = []
     for count in FACTOR_COUNTS:
-        answers = learner_answers(protocol, _changed(best, {goal.factors: count for goal in goals}), lists=False)
+        answers = learner_answers(protocol, _changed(best, {goal.factors: count for goal in goals}), ["pages"])
         sweep.append({"Earlier part": protocol.figures(answers, 0, cut), "Later part": protocol.figures(answers, cut)})
         advance(1)
     charts = [
@@ -74,7 +81,7 @@ def tune(protocol: Protocol, start: ModelSettings, trials: int, seconds: float, 
             f"{label(goal.figure)} by number of factors",
             goal.factors,
             FACTOR_COUNTS,
-            {part: [getattr(point[part], goal.figure) for point in sweep] for part in ("Later part", "Earlier part")},
+            {part: [goal.value(point[part]) for point in sweep] for part in ("Later part", "Earlier part")},
             log_x=True,
         )
         for goal in goals
@@ -102,7 +109,7 @@ def _search(
     tried: list[tuple[ModelSettings, StreamFigures]] = []
 
     def run(settings: ModelSettings) -> StreamFigures:
-        tried.append((settings, protocol.figures(learner_answers(protocol, settings, lists=False))))
+        tried.append((settings, protocol.figures(learner_answers(protocol, settings, ["pages"]))))
         advance(1)
         return tried[-1][1]
 

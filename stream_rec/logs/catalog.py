@@ -1,4 +1,4 @@
-"""Reading catalogues: a row for each item, with its title, categories, availability and expiry."""
+"""Reading catalogues: a row for each item, with the fields of `PUT /v1/items`."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any, cast
 
 import polars as pl
-from pydantic_core import from_json
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import from_json, to_json
 
 from stream_rec.contracts import limits
 from stream_rec.contracts.events import ItemUpdate
 from stream_rec.contracts.times import EXPIRY_MILLISECONDS_FROM
-from stream_rec.errors import StreamRecError
+from stream_rec.errors import StreamRecError, describe
 from stream_rec.logs.bad_rows import BadRows
 from stream_rec.logs.columns.checks import NO_VALUE, about, id_checks, mark_cut_short, with_faults
 from stream_rec.logs.columns.roles import CATALOG_ROLES
@@ -22,6 +23,10 @@ from stream_rec.logs.formats.tables import read_table
 from stream_rec.logs.options import LogOptions
 
 _TRUTH = dict.fromkeys(["true", "yes", "y", "t", "1"], True) | dict.fromkeys(["false", "no", "n", "f", "0"], False)
+_JSON_FIELDS = {"properties": 'an object, such as {"brand": "Acme"}', "embedding": "a list of numbers"}
+_ITEM_UPDATE = TypeAdapter(ItemUpdate)
+_COMMAND_BYTES = 64
+"""What a message holds besides its item."""
 _NO_CATEGORY = {"", "(no genres listed)", "\\N"}
 
 
@@ -38,7 +43,12 @@ class CatalogFile:
 
     def __iter__(self) -> Iterator[ItemUpdate]:
         for row in self.items.iter_rows(named=True):
-            yield cast(ItemUpdate, {field: value for field, value in row.items() if value is not None})
+            yield _as_update(row)
+
+
+def _as_update(row: dict[str, Any]) -> ItemUpdate:
+    given = {field: value for field, value in row.items() if value is not None}
+    return cast(ItemUpdate, given | {field: from_json(given[field]) for field in _JSON_FIELDS if field in given})
 
 
 def read_catalog(path: Path, options: LogOptions | None = None) -> CatalogFile:
@@ -82,9 +92,31 @@ def _parse(block: RowBlock, times: TimeReader, file: str) -> pl.DataFrame:
     rows = with_faults(rows, checks)
     if block.open_ended:
         rows = mark_cut_short(rows)
-    return rows.select(
-        "line", "text", "fault", item_id="item", title="title", categories=tags, available="truth", expires_at=expiry
+    fields = rows.select(
+        "title",
+        *_JSON_FIELDS,
+        pl.col("description").str.head(limits.DESCRIPTION_CHARACTERS),
+        item_id="item",
+        categories=tags,
+        available="truth",
+        expires_at=expiry,
     )
+    faults = rows["fault"]
+    if any(fields[name].count() for name in _JSON_FIELDS):
+        faults = faults.fill_null(pl.Series(map(_fault_in_content, fields.iter_rows(named=True)), dtype=pl.String))
+    return fields.with_columns(rows["line"], rows["text"], faults)
+
+
+def _fault_in_content(row: dict[str, Any]) -> str | None:
+    try:
+        item = _ITEM_UPDATE.validate_python(_as_update(row))
+    except ValidationError as error:
+        return describe(error)
+    except ValueError:
+        return "; ".join(f"{field} must be JSON: {form}" for field, form in _JSON_FIELDS.items() if row[field])
+    if (size := len(to_json(item)) + _COMMAND_BYTES) > limits.MESSAGE_BYTES:
+        return f"the item has {size:,} bytes, and the limit is {limits.MESSAGE_BYTES:,}"
+    return None
 
 
 def _categories(text: str) -> list[str]:

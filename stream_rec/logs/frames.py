@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from stream_rec.contracts.event_rules import EventRules
+from stream_rec.contracts.events import ItemUpdate
 from stream_rec.errors import Rejected
 from stream_rec.logs.bad_rows import BadRows
 from stream_rec.logs.columns.event_rows import EventParser
@@ -42,6 +43,23 @@ def read_pairs(frame: Frame, columns: Mapping[str, str]) -> Iterator[tuple[str |
     """Each row's user id and item id."""
     for block in _blocks(frame, _PAIR_ROLES.with_given(columns)):
         yield from block.rows.select("user", "item").iter_rows()
+
+
+def read_items(frame: Frame) -> list[dict[str, Any]]:
+    """A row for each item. A missing value says nothing, and a column that is no field of an item is a property."""
+    rows = (
+        frame.to_dicts()
+        if isinstance(frame, pl.DataFrame)
+        else frame.astype(object).where(frame.notna(), None).to_dict("records")
+    )
+    items = []
+    for row in rows:
+        given = {str(name): value for name, value in row.items() if value is not None}
+        fields = {name: value for name, value in given.items() if name in ItemUpdate.__annotations__}
+        if properties := {name: value for name, value in given.items() if name not in fields}:
+            fields["properties"] = properties | fields.get("properties", {})
+        items.append(fields)
+    return items
 
 
 def _blocks(frame: Frame, roles: ColumnRoles) -> Iterator[RowBlock]:

@@ -18,6 +18,7 @@ from stream_rec.logs.columns.roles import LOG_ROLES
 from stream_rec.logs.formats.files import name_of
 from stream_rec.logs.formats.tables import read_table
 from stream_rec.logs.hashing import Hashes, digest_of, hash_rows
+from stream_rec.logs.item_order import is_sorted_by_item
 from stream_rec.logs.options import LogOptions
 from stream_rec.logs.time_order import RUN_ROWS, TimeOrder
 from stream_rec.model.batch import EventBatch
@@ -89,20 +90,20 @@ class Log:
         rows_after = self.events + self.rejected - 1 - rows["row"].cast(pl.Float64)
         return (self._read_at - UNDATED_SECONDS * rows_after).clip(lower_bound=0)
 
-    def arrays(self) -> tuple[EventBatch, list[str], list[str]]:
-        """The events in time order, and the user and item ids by index. Indices follow first appearance.
-
-        Impressions are left out, as consumers leave them out of learning.
-        """
-        if not self.has_training_events:
+    def arrays(self, with_impressions: bool = False) -> tuple[EventBatch, list[str], list[str]]:
+        """The events in time order, and the user and item ids by index. Indices follow first appearance."""
+        if not (self.has_training_events or with_impressions):
             raise StreamRecError("The log holds only impressions, which train nothing")
         rows = pl.concat(self.in_time_order())
-        if shown := self._untrained_types():
+        if not self.time_range and is_sorted_by_item(rows):
+            # Such an order says nothing of time, and would be learned as what users choose next.
+            rows = rows[np.random.default_rng(0).permutation(len(rows))].with_columns(row=rows["row"])
+        if not with_impressions and (shown := self._untrained_types()):
             rows = rows.filter(~pl.col("type").is_in(shown).fill_null(False))
         (users, user_ids), (items, item_ids) = _indexed(rows["user"]), _indexed(rows["item"])
         now = time.time()
         times = self.times(rows).to_numpy()
-        weights, hide_seconds = self.meanings(rows)
+        weights, hide_seconds, types = self.meanings(rows)
         batch = EventBatch(
             users=users,
             items=items,
@@ -110,6 +111,7 @@ class Log:
             weights=weights,
             times=np.where(is_too_far_ahead(times, now), now, times),
             hide_seconds=hide_seconds,
+            types=types,
         )
         return batch, user_ids, item_ids
 
@@ -124,7 +126,7 @@ class Log:
             first, last = (datetime.fromtimestamp(seconds, UTC) for seconds in self.time_range)
             details.append(f"from {first:%Y-%m-%d %H:%M:%S} to {last:%Y-%m-%d %H:%M:%S} UTC")
         else:
-            details.append("no times, so file order is used")
+            details.append("no times, so file order is used unless it is by item")
         return [*self.describe_files(), "; ".join(details), *self._bad_rows.report()]
 
     def describe_files(self) -> list[str]:
@@ -146,15 +148,19 @@ class Log:
         self.time_range = _widened(self.time_range, rows["time"])
         self._order.add(rows.drop("line", "text", "fault").with_columns(pl.col("time").fill_null(0)))
 
-    def meanings(self, rows: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's weight and hiding time."""
+    def meanings(self, rows: pl.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each row's weight, hiding time and type bits."""
         names = ["rating", *self.types.keys() - {"rating"}]
         types = [self.rules.event_type(name) for name in names]
-        table = np.array([[each[1:], self.rules.when_long(each)[1:]] for each in types], np.float32)
+        table = np.array([[each[1:], self.rules.when_long(each)[1:]] for each in types])
         codes = rows["type"].cast(pl.Enum(names)).to_physical().fill_null(0).to_numpy()
-        weights, hide_seconds = table[codes, is_long(rows["dwell_seconds"].to_numpy()).astype(np.intp)].T
+        weights, hide_seconds, bits = table[codes, is_long(rows["dwell_seconds"].to_numpy()).astype(np.intp)].T
         own = rows["weight"].to_numpy().astype(np.float32)
-        return np.where(np.isnan(own), weights, own), hide_seconds
+        return (
+            np.where(np.isnan(own), weights, own).astype(np.float32),
+            hide_seconds.astype(np.float32),
+            bits.astype(np.uint32),
+        )
 
 
 def read_log(

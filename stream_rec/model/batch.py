@@ -27,6 +27,8 @@ class EventBatch(NamedTuple):
     """Epoch seconds."""
     hide_seconds: Floats
     """How long the event keeps its item out of the user's lists; inf is for good."""
+    types: NDArray[np.uint32]
+    """See contracts/type_bits.py."""
 
 
 class EventDetails(NamedTuple):
@@ -36,9 +38,19 @@ class EventDetails(NamedTuple):
     leads: NDArray[np.uint16]
 
 
+_STORED_NAMES = ("item", "rating", "weight", "time", "hide_seconds", "types")
+
+
+def to_stored(batch: EventBatch, events: Records) -> None:
+    """Copy all columns but the users to these records of `STORED_EVENT`."""
+    for name, column in zip(_STORED_NAMES, batch[1:], strict=True):
+        events[name] = column
+    events["count"] = 1
+
+
 def from_stored(users: Indices, events: Records) -> tuple[EventBatch, EventDetails]:
     """Convert records of `STORED_EVENT`, with the user of each, to what the learner takes."""
-    batch = EventBatch(users, *(events[name] for name in ("item", "rating", "weight", "time", "hide_seconds")))
+    batch = EventBatch(users, *(events[name] for name in _STORED_NAMES))
     return batch, EventDetails(events["count"].copy(), events["lead"].copy())
 
 
@@ -50,13 +62,13 @@ class Outcome(NamedTuple):
     baseline: Floats
     """The same from biases alone."""
     ranks: Indices
-    """1 is the top. 0: not asked for, or the user had met the item. `MISS`: the item was unknown."""
+    """1 is the top. 0: not asked for, or the item could not have been listed. `MISS`: the item was unknown."""
     trending_ranks: Indices
 
 
 def canonical(batch: EventBatch) -> EventBatch:
     """The batch in the exact array types that the kernels are compiled for."""
-    kinds = (np.int32, np.int32, np.float32, np.float32, np.float64, np.float32)
+    kinds = (np.int32, np.int32, np.float32, np.float32, np.float64, np.float32, np.uint32)
     columns: list[Any] = [np.require(column, kind, ("C", "A", "W")) for column, kind in zip(batch, kinds, strict=True)]
     if len({column.shape for column in columns}) > 1:
         raise ValueError("the columns of a batch must have equal lengths")

@@ -36,6 +36,12 @@ class ItemNames:
             (self.by_id if stored[0] == _ITEM else self.by_tag)[name] = len(self.names)
             self.names.append(name)
 
+    def stored_names(self) -> list[bytes]:
+        """What `extend` takes to make a copy."""
+        return [
+            ((_ITEM if self.by_id.get(name) == row else _TAG) + name).encode() for row, name in enumerate(self.names)
+        ]
+
     def unknown(self, item_ids: Iterable[str], tags: Iterable[str]) -> tuple[list[bytes], list[bytes]]:
         """The stored names of the items and of the tags that have no row yet."""
         return (

@@ -6,7 +6,9 @@ import numpy as np
 
 from stream_rec.config.model import ModelSettings
 from stream_rec.model.batch import Floats, Indices, Records
+from stream_rec.model.content.index import ContentArrays
 from stream_rec.model.ranking.successors import VOTE_TABLE_SIZE, VoteTable, new_vote_table
+from stream_rec.model.reranking.workspace import Workspace
 from stream_rec.model.simd.compiling import inline
 from stream_rec.model.simd.lanes import WIDTH
 from stream_rec.model.state.history import Arena
@@ -15,7 +17,8 @@ from stream_rec.model.state.rows import CORRECTOR_INPUTS, RANKING_FEATURES, Item
 
 CANDIDATES = 24
 """The most items in one step of the ranking: the event's own, and those drawn against it."""
-VISIT_SECONDS = 3600.0
+SITTING_SECONDS = 3600.0
+"""Ratings that are less far apart share a mood."""
 
 
 def new_params(settings: ModelSettings, rating_scale: tuple[float, float]) -> Records:
@@ -42,8 +45,8 @@ class EventContext(NamedTuple):
 
 
 @inline
-def in_visit(user: Record, now: float) -> bool:
-    return bool(now - user.last_time < VISIT_SECONDS)
+def in_sitting(user: Record, now: float) -> bool:
+    return bool(now - user.last_time < SITTING_SECONDS)
 
 
 class Scratch(NamedTuple):
@@ -58,6 +61,7 @@ class Scratch(NamedTuple):
     gradient: Floats
     vote_table: VoteTable
     shares: Floats
+    draw_rates: Floats
     candidates: Indices
     errors: Floats
     sizes: Floats
@@ -77,6 +81,10 @@ class ModelArrays(NamedTuple):
     pool: Records
     """The recent stream, from which negatives are drawn."""
     scratch: Scratch
+    content: ContentArrays
+    workspace: Workspace
+    stand_in: UserArrays
+    """A user with no past, who stands for the visitors of an item's page."""
     item_count: int
     """How many item rows are in use."""
 
@@ -94,6 +102,7 @@ def new_scratch(settings: ModelSettings) -> Scratch:
         gradient=vector(settings.ranking_factors),
         vote_table=new_vote_table(),
         shares=vector(VOTE_TABLE_SIZE),
+        draw_rates=vector(CANDIDATES),
         candidates=np.zeros(CANDIDATES, np.int32),
         errors=vector(CANDIDATES),
         sizes=vector(CANDIDATES),

@@ -3,31 +3,38 @@
 import math
 from typing import NamedTuple
 
-from stream_rec.model.batch import EventBatch, EventDetails, Mask, Outcome
+from stream_rec.contracts.type_bits import IMPRESSION, PURCHASE
+from stream_rec.model.batch import EventBatch, EventDetails, Indices, Mask, Outcome
 from stream_rec.model.cold_start import inherit, is_milestone, report_ranking
-from stream_rec.model.kernel_args import EventContext, ModelArrays, in_visit
+from stream_rec.model.kernel_args import EventContext, ModelArrays, in_sitting
+from stream_rec.model.ranking.baskets import add_to_basket, in_basket, learn_companions
+from stream_rec.model.ranking.impressions import count_impression, fade_impressions, forget_impressions
 from stream_rec.model.ranking.negatives import remember
 from stream_rec.model.ranking.popularity import advance_clock, count_event, discount_mix, learn_mix, share_weights
-from stream_rec.model.ranking.ranks import ScoreBuffers, rank_event
-from stream_rec.model.ranking.recents import drop_recent, drop_unknown, fade_interests, make_recent
+from stream_rec.model.ranking.recents import drop_recent, drop_unknown, make_recent
+from stream_rec.model.ranking.returns import begin_visit, count_return, count_visit, hiding_time, in_visit
 from stream_rec.model.ranking.successors import learn_transitions
-from stream_rec.model.ranking.updates import ranking_step, weigh_lukewarm
+from stream_rec.model.ranking.updates import ranking_step
 from stream_rec.model.rating.estimate import Estimate, estimate
-from stream_rec.model.rating.kalman import begin_visit
-from stream_rec.model.rating.scale import LIKED, LUKEWARM, classify_rating, on_scale
+from stream_rec.model.rating.kalman import begin_sitting
+from stream_rec.model.rating.scale import is_poor, least_liked, on_scale
 from stream_rec.model.rating.updates import Rating, learn_rating
+from stream_rec.model.reranking.ranks import ScoreBuffers, rank_event
+from stream_rec.model.reranking.training import train_reranker
 from stream_rec.model.simd.compiling import inline, kernel
 from stream_rec.model.state.entries import combined_weight, influence, record, refresh_implicit_sum, set_weight
 from stream_rec.model.state.event_log import Feedback, compact_log, is_out_of_order, log_event, weight_in_time_order
 from stream_rec.model.state.history import Arena, append, find, grow_block, item_count, mark_changed
 from stream_rec.model.state.journal import touch
-from stream_rec.model.state.rows import CATALOGUED, NONE
+from stream_rec.model.state.rows import CATALOGUED, NONE, Record
 
 LATE_SECONDS = 600.0
 """An event this far behind its user's latest leaves their recent interests alone."""
 _RERATING_ALLOWANCE = 4
 """Multiplies a re-rating's update weight, so that a user's first change of mind counts in full."""
 _ITEM_EVENTS_MASK = 0xFFFF
+_OPENING_EVENTS = 3
+"""So many of a visit's events count in full as what the user came for, and later ones for less and less."""
 
 
 class LearningRun(NamedTuple):
@@ -35,34 +42,41 @@ class LearningRun(NamedTuple):
 
     batch: EventBatch
     details: EventDetails
+    order: Indices
     ranked: Mask
+    ranks_met: bool
+    """Whether ranks are those of the default list, in which met items may come back."""
     outcome: Outcome
     buffers: ScoreBuffers
     updates_items: bool
 
 
 @inline
-def _learn_choice(model: ModelArrays, event: EventContext, update_weight: float, liked: float, is_new: bool) -> None:
-    """Learn that the user went on to this item. One that they rated low counts as met, but not as wanted."""
+def _learn_choice(
+    model: ModelArrays, event: EventContext, update_weight: float, liked: bool, is_new: bool, counts: bool
+) -> None:
+    """Learn that the user went on to this item. One that they rated low counts as met, but not as wanted.
+
+    Unless the event `counts`, it is a repeat with no other user's event in between, and adds no popularity.
+    """
     users, items, pool, scratch = model.users, model.items, model.pool[0], model.scratch
     user, item, shared = users.head[event.user], items.head[event.item], event.shared
     lateness = max(user.last_time - event.time - LATE_SECONDS, 0.0)
     weights = share_weights(shared, scratch.sizes)
-    if liked > 0 and (event.params.ranking_factors or event.params.transitions):
-        timely_weight = update_weight * liked / (1 + lateness / LATE_SECONDS)
-        ranking_step(model, event, weights, timely_weight)
-        if event.updates_items and user.lukewarm_item != NONE and liked == 1 and event.params.ranking_factors:
-            weigh_lukewarm(model, event, user.lukewarm_item, timely_weight)
+    if liked and (event.params.ranking_factors or event.params.transitions):
+        ranking_step(model, event, weights, update_weight / (1 + lateness / LATE_SECONDS))
     if not event.updates_items:
         return
-    timely = shared.clock - event.time < LATE_SECONDS
-    if not timely:
-        discount_mix(shared, event.time, update_weight, scratch.sizes)
-    elif is_new:
-        learn_mix(item, shared, weights)
-    count_event(item, shared, event.time, update_weight, scratch.sizes)
-    if is_new:
-        remember(pool, shared, event.item, timely)
+    if counts:
+        timely = shared.clock - event.time < LATE_SECONDS
+        if timely:
+            learn_mix(item, shared, weights)
+        else:
+            discount_mix(shared, event.time, update_weight, scratch.sizes)
+        opening = 1.0 if event.time == user.visit_start else min(_OPENING_EVENTS / user.visit_events, 1.0)
+        count_event(item, shared, event.time, update_weight, opening * (liked and is_new), scratch.sizes)
+        if update_weight > 0.5:
+            remember(pool, shared, event.item, timely)
     if lateness == 0 and event.params.transitions:
         learn_transitions(user, items, model.journal, event.item, update_weight)
     if is_milestone(user.events + 1):
@@ -78,14 +92,18 @@ def _admit(model: ModelArrays, event: EventContext) -> None:
     user, item = users.head[event.user], items.head[event.item]
     if user.events == 0:
         inherit(users.taste[event.user], items.target, user.tags)
-    elif not in_visit(user, event.time):
-        begin_visit(user)
-        fade_interests(users, event.user, event.time - user.last_time)
+    elif not in_sitting(user, event.time):
+        begin_sitting(user)
+    if not in_visit(user, event.time):
+        begin_visit(user, event.time)
+        fade_impressions(user, event.time - user.last_time)
+    user.visit_events += 1
+    forget_impressions(user, event.item)
     if event.updates_items:
         touch(model.journal, event.item)
+        event.shared.item_rows = max(event.shared.item_rows, event.item + 1)
         advance_clock(event.shared, event.time, model.scratch.sizes)
         if item.events == 0 and item.kind == CATALOGUED:
-            event.shared.waiting -= 1
             inherit(items.context[event.item], items.context, item.tags)
 
 
@@ -101,6 +119,9 @@ def _learn_event(model: ModelArrays, event: EventContext, estimated: Estimate, f
     mark_changed(arena, event.user, place)
     entry = arena.entries[place]
     log_event(arena, event.user, entry, event.time, feedback)
+    if event.updates_items and weight > 0:
+        count_return(item, entry, event.time, feedback)
+    count_visit(entry, event.time, feedback)
     entry.count += feedback.events
     is_new, rated, rated_before = entry.weight == 0, not math.isnan(rating), not math.isnan(entry.rating)
     superseded = rated and rated_before and event.time < entry.time
@@ -121,21 +142,22 @@ def _learn_event(model: ModelArrays, event: EventContext, estimated: Estimate, f
             rating_weight = min(_RERATING_ALLOWANCE * update_weight, 1.0)
             learn_rating(model, event, estimated, Rating(rating, entry.rating, since, rating_weight))
         set_weight(users, items, event, entry, new_weight)
-        opinion = classify_rating(event.shared, event.params, rating) if rated and weight > 0 else LIKED
-        lukewarm = opinion == LUKEWARM and event.params.lukewarm_interest > 0
-        liked = max(event.shared.lukewarm, 0.0) if lukewarm else 1.0 * (opinion == LIKED)
+        liked = not (rated and weight > 0 and is_poor(event.shared, event.params, rating))
         if weight > 0:
-            _learn_choice(model, event, update_weight, liked, is_new)
-        user.lukewarm_item = event.item if lukewarm else NONE
-        if liked <= 0:
+            _learn_choice(model, event, update_weight, liked, is_new, is_new or since > 0)
+            if feedback.types & PURCHASE and event.time >= user.visit_start and not in_basket(user, event.item):
+                if event.updates_items:
+                    learn_companions(user, items, model.journal, event.item, update_weight)
+                add_to_basket(user, event.item)
+        if not liked:
             drop_recent(user, event.item)
         elif event.time >= user.last_time - LATE_SECONDS and weight * entry.weight > 0:
-            strength = liked * influence(entry.weight)
+            strength = influence(entry.weight)
             make_recent(user, event.item, math.copysign(math.sqrt(abs(strength)), strength))
         if event.params.implicit_term:
             refresh_implicit_sum(users, items, arena, event.user)
 
-    record(entry, math.nan if superseded else rating, event.time, feedback.hide_seconds)
+    record(entry, math.nan if superseded else rating, event.time, feedback.hide_seconds, feedback.types)
     user.events += feedback.events
     user.last_time = max(user.last_time, event.time)
     if event.updates_items:
@@ -156,30 +178,46 @@ def _has_room(arena: Arena, user: int, item: int, lead: int) -> bool:
     return not grow_block(arena, block, block.length + (2 if lead or find(arena, user, item) != NONE else 1))
 
 
+@inline
+def _trains_reranker(user: Record, event: EventContext, feedback: Feedback) -> bool:
+    """Whether the list from just before should have held the event's item. A rating below the mean says not."""
+    is_next = event.updates_items and feedback.events == 1 and event.time >= user.last_time
+    is_wanted = feedback.weight > 0 and not feedback.rating < least_liked(event.shared, event.params)
+    return bool(is_next and is_wanted and event.params.train_reranker)
+
+
 @kernel
 def learn_events(model: ModelArrays, run: LearningRun, first: int) -> int:
     """Learn from `first` on. Stops early at an event whose user's history is full, and returns where it stopped."""
-    batch, details, ranked, outcome, buffers, updates_items = run
+    batch, details, order, ranked, ranks_met, outcome, buffers, updates_items = run
     shared, params = model.shared[0], model.params[0]
-    for at in range(first, len(batch.users)):
+    for step in range(first, len(order)):
+        at = order[step]
         user, item, time = int(batch.users[at]), int(batch.items[at]), batch.times[at]
+        types = 1 * batch.types[at]
+        if types & IMPRESSION:
+            if model.users.head[user].events:
+                count_impression(model.users.head[user], item)
+            continue
         if not _has_room(model.arena, user, item, details.leads[at]):
-            return at
+            return step
         if not updates_items:
             drop_unknown(model.users.head[user], model.item_count)
         event = EventContext(
             user, item, time, min(time, shared.clock) if updates_items else time, updates_items, shared, params
         )
         if ranked[at]:
-            ranks = rank_event(model, event, buffers)
+            ranks = rank_event(model, event, buffers, ranks_met)
             outcome.ranks[at], outcome.trending_ranks[at] = ranks
-        rating, estimated = 1.0 * batch.ratings[at], Estimate(0.0, 0.0)
+        rating, weight, estimated = 1.0 * batch.ratings[at], 1.0 * batch.weights[at], Estimate(0.0, 0.0)
+        hide_seconds = hiding_time(rating, weight, 1.0 * batch.hide_seconds[at], types)
+        feedback = Feedback(rating, weight, hide_seconds, types, 1 * details.counts[at], 1 * details.leads[at])
+        if _trains_reranker(model.users.head[user], event, feedback):
+            train_reranker(model, event, types)
         if not math.isnan(rating):
             estimated = estimate(model.users, model.items, event, model.items.head[item], model.scratch)
             plain = model.users.head[user].plain_bias + model.items.head[item].plain_bias
             outcome.predicted[at] = on_scale(shared, params, estimated.value + estimated.correction)
             outcome.baseline[at] = on_scale(shared, params, plain)
-        weight, hide_seconds = 1.0 * batch.weights[at], 1.0 * batch.hide_seconds[at]
-        feedback = Feedback(rating, weight, hide_seconds, 1 * details.counts[at], 1 * details.leads[at])
         _learn_event(model, event, estimated, feedback)
     return len(batch.users)

@@ -7,10 +7,13 @@ import numpy as np
 
 from stream_rec.config.model import ModelSettings
 from stream_rec.model.batch import EventBatch, EventDetails, Indices, Mask, Outcome, Records, canonical, from_stored
+from stream_rec.model.content.index import ContentIndex
 from stream_rec.model.kernel_args import ModelArrays, new_params, new_scratch
 from stream_rec.model.learner import LearningRun, learn_events
+from stream_rec.model.ranking.baskets import learning_order
 from stream_rec.model.ranking.negatives import new_pool
-from stream_rec.model.ranking.ranks import new_score_buffers
+from stream_rec.model.reranking.ranks import new_score_buffers
+from stream_rec.model.reranking.workspace import Workspace, new_workspace
 from stream_rec.model.state.catalog import ModelCatalog
 from stream_rec.model.state.changes import ItemChanges
 from stream_rec.model.state.history import Histories, item_entries
@@ -28,8 +31,11 @@ class Model:
         self.user_table, self.item_table = UserTable(settings), ItemTable(settings)
         self.catalog = ModelCatalog(self.user_table, self.item_table)
         self.changes = ItemChanges(self.item_table)
+        self.content = ContentIndex()
         self._pool = new_pool()
         self._scratch = new_scratch(settings)
+        self._workspace = new_workspace(0)
+        self._stand_in = user_views(np.repeat(self.user_table.blank, 2))
 
     @property
     def users(self) -> Records:
@@ -46,6 +52,11 @@ class Model:
     def user(self, slot: int) -> User:
         return self.user_table.get(slot)
 
+    def workspace(self) -> Workspace:
+        if len(self._workspace.notes) < len(self.items):
+            self._workspace = new_workspace(len(self.items) * 3 // 2, self._workspace)
+        return self._workspace
+
     def reserve(self, users: int, items: int) -> None:
         """Have at least this many rows."""
         self.user_table.reserve(users)
@@ -53,18 +64,27 @@ class Model:
 
     def load_users(self, slots: Indices, user_rows: Records, entries: Records, lengths: Indices) -> None:
         """`UserTable.load`, with a row for every item that these users name."""
-        named = (entries["item"], user_rows["recent"], user_rows["tags"])
+        named = (entries["item"], user_rows["recent"], user_rows["basket"], user_rows["tags"])
         self.item_table.reserve(max(int(items.max(initial=-1)) for items in named) + 1)
         self.user_table.load(slots, user_rows, entries, lengths)
 
-    def learn(self, batch: EventBatch, ranked: Mask | None = None, details: EventDetails | None = None) -> Outcome:
-        """Predict each event and then learn it. Those marked in `ranked` are also ranked against every other item."""
+    def learn(
+        self,
+        batch: EventBatch,
+        ranked: Mask | None = None,
+        details: EventDetails | None = None,
+        ranks_met: bool = False,
+    ) -> Outcome:
+        """Predict each event and then learn it. Those marked in `ranked` are also looked up in their user's list.
+
+        With `ranks_met` that is the default list, and otherwise the list of the items that the user has not met.
+        """
         batch = canonical(batch)
         if len(batch.users):
             if min(batch.users.min(), batch.items.min()) < 0:
                 raise IndexError("users and items are numbered from 0")
             self.reserve(int(batch.users.max()) + 1, int(batch.items.max()) + 1)
-        run = self._new_run(batch, details, ranked, updates_items=True)
+        run = self._new_run(batch, details, ranked, updates_items=True)._replace(ranks_met=ranks_met)
         self._learn(self._arrays(), self.user_table.histories, run)
         return run.outcome
 
@@ -109,7 +129,7 @@ class Model:
         """All that `load_arrays` needs to go on exactly as this model would."""
         entries, lengths = self.user_table.stored_histories()
         tables = {"users": self.users, "items": self.items, "shared": self.shared, "pool": self._pool}
-        return tables | {"entries": entries, "lengths": lengths}
+        return tables | {"entries": entries, "lengths": lengths} | self.content.to_arrays()
 
     def load_arrays(self, arrays: Mapping[str, Records]) -> None:
         """Fill a new model."""
@@ -120,6 +140,7 @@ class Model:
         self.changes.rebase_shared(arrays["shared"])
         self.load_users(np.arange(len(users), dtype=np.int32), users, arrays["entries"], arrays["lengths"])
         self._pool[:] = arrays["pool"]
+        self.content.load_arrays(arrays)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Kernels work on views of the tables, which a plain copy would turn into separate arrays.
@@ -138,6 +159,9 @@ class Model:
             self.params,
             self._pool,
             self._scratch,
+            self.content.arrays(),
+            self.workspace(),
+            self._stand_in,
             len(items.rows),
         )
 
@@ -152,7 +176,14 @@ class Model:
             raise ValueError("`ranked` and `details` must have one value for each event")
         predicted, ranks = np.full((2, count), np.nan, np.float32), np.zeros((2, count), np.int32)
         return LearningRun(
-            batch, details, ranked, Outcome(predicted[0], predicted[1], ranks[0], ranks[1]), buffers, updates_items
+            batch,
+            details,
+            learning_order(batch),
+            ranked,
+            False,
+            Outcome(predicted[0], predicted[1], ranks[0], ranks[1]),
+            buffers,
+            updates_items,
         )
 
     def _learn(self, arrays: ModelArrays, histories: Histories, run: LearningRun) -> None:
@@ -160,5 +191,5 @@ class Model:
         users, done = run.batch.users, 0
         histories.make_room(users, np.ones(len(users), np.int32))
         while (done := learn_events(arrays._replace(arena=histories.arena), run, done)) < len(users):
-            if histories.unblock(user := int(users[done])):
+            if histories.unblock(user := int(users[run.order[done]])):
                 arrays.users.head["stale_events"][user] = self.settings.history_length

@@ -1,4 +1,4 @@
-"""The one scorer. It changes nothing, and its "now" is the model's clock, so equal state gives equal answers."""
+"""Predicted ratings, and the scores of a list's first stage. Nothing here changes the model."""
 
 from functools import lru_cache
 from threading import get_ident
@@ -6,16 +6,17 @@ from threading import get_ident
 import numpy as np
 
 from stream_rec.config.model import ModelSettings
+from stream_rec.contracts.type_bits import DEFAULT_HIDING
 from stream_rec.model.batch import EventBatch, Floats, Indices, Mask, Records
 from stream_rec.model.kernel_args import EventContext, Scratch, new_scratch
 from stream_rec.model.model import Model
 from stream_rec.model.ranking import features
 from stream_rec.model.ranking.features import UserQuery as UserQuery
-from stream_rec.model.ranking.popularity import allowance, share_weights, trend
-from stream_rec.model.ranking.ranks import new_query
+from stream_rec.model.ranking.popularity import least_share, share_weights, trend
 from stream_rec.model.ranking.recents import drop_unknown
+from stream_rec.model.ranking.returns import is_hidden
 from stream_rec.model.rating.estimate import estimate
-from stream_rec.model.rating.scale import on_scale
+from stream_rec.model.rating.scale import mean_and_spread, on_scale
 from stream_rec.model.simd.compiling import kernel
 from stream_rec.model.simd.vectors import dot
 from stream_rec.model.state import rows
@@ -45,11 +46,11 @@ def _predict(
 
 @kernel
 def _prepare(
-    users: UserArrays, items: ItemArrays, shared: Records, params: Records, out: UserQuery, scratch: Scratch
+    users: UserArrays, items: ItemArrays, shared: Records, params: Records, now: float, out: UserQuery, scratch: Scratch
 ) -> int:
     drop_unknown(users.head[0], len(items.head))
     weights = share_weights(shared[0], scratch.sizes)
-    event = EventContext(0, NONE, shared[0].clock, shared[0].clock, False, shared[0], params[0])
+    event = EventContext(0, NONE, now, now, False, shared[0], params[0])
     return features.prepare(users, items, event, weights, out, scratch)
 
 
@@ -58,7 +59,7 @@ def _shares(heads: Records, shared: Records, chosen: Indices, as_priors: bool, o
     weights = share_weights(shared[0], out)
     for at in range(len(chosen)):
         head = heads[chosen[at]]
-        out[at] = trend(head, shared[0], weights) + (allowance(head, shared[0]) if as_priors else 0.0)
+        out[at] = trend(head, shared[0], weights) + (least_share(shared[0]) if as_priors else 0.0)
     if as_priors:
         features.take_logs(out, len(chosen))
 
@@ -83,10 +84,10 @@ def _scratch(model: Model) -> Scratch:
 def _interests(users: UserArrays, items: ItemArrays, out: Floats) -> None:
     for user in range(len(out)):
         drop_unknown(users.head[user], len(items.head))
-        features.interest(users, items, user, 1.0, out[user])
+        features.interest(users, items, user, out[user])
 
 
-def _views(model: Model, user_rows: Records) -> UserArrays:
+def views_of(model: Model, user_rows: Records) -> UserArrays:
     # Joined as bytes, since NumPy takes longer to compare the record types than a whole query takes.
     joined = bytearray().join([user_rows.tobytes(), model.user_table.blank.tobytes() * 2])
     return rows.user_views(np.frombuffer(joined, model.user_table.dtype))
@@ -118,7 +119,7 @@ def predict(model: Model, user_rows: Records, items: Indices) -> Floats:
     pairs[1] = np.where((items >= 0) & (items < len(model.items)), items, NONE)
     out, scratch = (np.empty(len(items), np.float32), _scratch(model))
     _predict(
-        _views(model, user_rows),
+        views_of(model, user_rows),
         model.item_table.views,
         model.shared,
         model.params,
@@ -130,26 +131,57 @@ def predict(model: Model, user_rows: Records, items: Indices) -> Floats:
     return out
 
 
+def standard_errors(model: Model, items: Indices) -> Floats:
+    """Of each item's mean rating. One that has none is as unsure as a single rating."""
+    spread = _spread(model.shared, model.params)
+    return np.asarray(spread / np.sqrt(np.maximum(model.items["ratings"][items], 1)), np.float32)
+
+
+@kernel
+def _spread(shared: Records, params: Records) -> float:
+    return mean_and_spread(shared[0], params[0])[1]
+
+
 def predict_all(model: Model, user: User) -> Floats:
     return predict(model, user.row, _chosen(model, None))
 
 
+@kernel
+def _listed(heads: Records, params: Records, chosen: Indices, out: Mask) -> None:
+    for at in range(len(chosen)):
+        out[at] = features.is_listed(heads[chosen[at]], params[0])
+
+
 def listed(model: Model, items: Indices | None = None) -> Mask:
-    """Which rows are items that may be recommended: known, not tags and not forgotten."""
-    chosen = slice(None) if items is None else items
-    kind, events = model.items["kind"][chosen], model.items["events"][chosen]
-    return np.asarray((kind == rows.CATALOGUED) | ((kind == rows.UNSEEN) & (events > 0)))
+    """Which rows are items that may be recommended."""
+    chosen = _chosen(model, items)
+    out = np.empty(len(chosen), bool)
+    _listed(model.item_table.views.head, model.params, chosen, out)
+    return out
 
 
-def hidden_items(user: User, now: float) -> Indices:
-    history = user.history
-    hidden = history["hide_seconds"] > np.maximum(now - history["time"], 0)
-    return np.asarray(history["item"][hidden], np.int32)
+@kernel
+def _hidden(heads: Records, history: Records, now: float, returns: bool, out: Indices) -> int:
+    count = 0
+    for entry in history:
+        if is_hidden(heads[0], entry, now) or (entry.types & DEFAULT_HIDING != 0 and not returns):
+            out[count] = entry.item
+            count += 1
+    return count
 
 
-def query(model: Model, user: User) -> UserQuery:
-    out = new_query(model.settings.ranking_factors)
-    count = _prepare(_views(model, user.row), model.item_table.views, model.shared, model.params, out, _scratch(model))
+def hidden_items(user: User, now: float, returns: bool = True) -> Indices:
+    """Unless `returns`, an event for whose type `hide_seconds` says nothing hides its item for good."""
+    out = np.empty(len(user.history), np.int32)
+    head = np.frombuffer(bytearray(user.row), rows.USER_HEAD, 1)
+    return out[: _hidden(head, np.require(user.history, requirements=("C", "W")), now, returns, out)]
+
+
+def query(model: Model, user: User, now: float) -> UserQuery:
+    out = features.new_query(model.settings.ranking_factors)
+    count = _prepare(
+        views_of(model, user.row), model.item_table.views, model.shared, model.params, now, out, _scratch(model)
+    )
     boosted, boosts = out.boosted[:count], out.boosts[:count]
     known = boosted < len(model.items)
     return UserQuery(out.vector, boosted[known], boosts[known])
@@ -194,7 +226,7 @@ def user_vectors(model: Model, user_rows: Records) -> Floats:
     """Vectors whose cosine says how alike two users are, in what they choose and in how they rate."""
     user_rows = np.atleast_1d(user_rows)
     interests = np.empty(user_rows["taste"].shape, np.float32)
-    _interests(_views(model, user_rows), model.item_table.views, interests)
+    _interests(views_of(model, user_rows), model.item_table.views, interests)
     return np.hstack([_without_bias(interests), user_rows["factors"]])
 
 
@@ -212,16 +244,3 @@ def similarity_vectors(model: Model, items: Indices | None = None) -> Floats:
 def _without_bias(vectors: Floats) -> Floats:
     vectors[..., 0] = 0
     return vectors
-
-
-def contributions(model: Model, user: User, item: int) -> tuple[Indices, Floats]:
-    """The user's last items, and how much lower the score of `item` would be without each one's terms."""
-    row, target = np.atleast_1d(user.row), np.array([item], np.int32)
-    places = np.flatnonzero(row["recent"][0] != NONE)
-    whole = score(model, query(model, user), target)[0]
-    amounts = np.empty(len(places), np.float32)
-    for at, place in enumerate(places):
-        without = row.copy()
-        without["recent_weights"][0, place] = 0
-        amounts[at] = whole - score(model, query(model, User(without, user.history)), target)[0]
-    return row["recent"][0, places], amounts

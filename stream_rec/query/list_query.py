@@ -22,8 +22,8 @@ class ListQuery:
     user: User
     n: int
     now: float = field(default_factory=time.time)
-    anchor: int | None = None
-    """For similar items: the item that they are compared with."""
+    anchors: Sequence[int] = ()
+    """The item of a product page, or those of a cart."""
     find_neighbours: FindNeighbours | None = None
 
     candidates: Indices | None = None
@@ -33,7 +33,8 @@ class ListQuery:
 
     categories: Sequence[str] = ()
     excluded: Indices | None = None
-    include_seen: bool = False
+    include_seen: bool | None = None
+    """None leaves it to the model which of the user's items come back."""
     shown: Sequence[int] = ()
     """The items of earlier pages."""
 

@@ -7,6 +7,8 @@ import numpy as np
 
 from stream_rec.contracts import cursor
 from stream_rec.contracts.answers import Page, Reason, ScoredItem
+from stream_rec.query.index.blocks import Ranked
+from stream_rec.query.list_query import ListQuery
 from stream_rec.query.rules.base import Shortlist
 from stream_rec.query.strategies.base import Strategy
 
@@ -20,8 +22,10 @@ def to_page(strategy: Strategy, shortlist: Shortlist) -> Page:
     for item in items[len(items) - shortlist.exploring :]:
         item["exploring"] = True
     if query.explain:
-        for row, item in zip(rows, items, strict=True):
-            item["because"] = _reasons(strategy, row)
+        for item, (cause, amounts) in zip(items, strategy.explain(Ranked(*shortlist[:2])), strict=True):
+            item["cause"], item["because"] = (
+                ("exploring", []) if "exploring" in item else (cause, _reasons(query, amounts))
+            )
     if query.unknown_candidates:
         # They come last, in their given order, so that reranking a list loses nothing from it.
         lowest = min((item["score"] for item in items), default=0.0)
@@ -31,8 +35,7 @@ def to_page(strategy: Strategy, shortlist: Shortlist) -> Page:
     return {"items": items, "next_cursor": cursor.encode([*query.shown, *rows]) if len(items) == query.n else None}
 
 
-def _reasons(strategy: Strategy, item: int) -> list[Reason]:
-    catalog, amounts = strategy.query.snapshot.catalog, strategy.contributions(item)
-    met = np.fromiter(amounts, np.int32)
-    greatest = sorted(met[catalog.listed(met, strategy.query.now)].tolist(), key=amounts.__getitem__, reverse=True)
-    return [{**catalog.describe(row), "contribution": amounts[row]} for row in greatest[:_REASONS] if amounts[row] > 0]
+def _reasons(query: ListQuery, amounts: dict[int, float]) -> list[Reason]:
+    catalog, met = query.snapshot.catalog, np.fromiter(amounts, np.int32)
+    greatest = sorted(met[catalog.listed(met, query.now)].tolist(), key=amounts.__getitem__, reverse=True)
+    return [{**catalog.describe(row), "contribution": amounts[row]} for row in greatest[:_REASONS]]

@@ -1,26 +1,24 @@
-"""The items as a list sees them: the model, the catalogue and, for a large model, indexes over both."""
+"""The items as a list sees them: the model, the catalogue and, for a large model, an index."""
 
 from collections.abc import Collection, Mapping
 from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 import numpy as np
 
 from stream_rec.contracts.catalog import CatalogEntry
-from stream_rec.model import scoring
 from stream_rec.model.batch import Indices
 from stream_rec.model.item_names import ItemNames
 from stream_rec.model.model import Model
+from stream_rec.model.named_items import NamedItems
 from stream_rec.query.index.catalog import CatalogIndex
-from stream_rec.query.index.cosine import CosineIndex
 from stream_rec.query.index.ranking import RankingIndex
-
-_CHUNK = 20_000
 
 
 class Snapshot:
     """It shares the model's memory, so call `update`, or make a new one, after the model has changed.
 
-    Without indexes a snapshot is quick to make, and a list scores every item. Lists are the same either way.
+    Without an index a snapshot is quick to make, and a list scores every item. Lists are the same either way.
     """
 
     def __init__(
@@ -33,30 +31,41 @@ class Snapshot:
         self.model = model
         self.names = ItemNames() if names is None else names
         self.catalog = CatalogIndex(model, self.names, {} if entries is None else entries)
-        self.ranking_index: RankingIndex | None = None
-        self.similarity_index: CosineIndex | None = None
+        self.ranking_index = RankingIndex(model) if indexed else None
         self._size = len(model.items)
-        if indexed:
-            self.ranking_index = RankingIndex(model)
-            width = scoring.similarity_vectors(model, np.zeros(0, np.int32)).shape[1]
-            self.similarity_index = CosineIndex(width, self._size * 3 // 2)
-            self._index_similarity(np.arange(self._size, dtype=np.int32))
+        model.content.arrays()  # Takes in the catalogue's terms now, so that no list waits for that.
 
     def update(self, changed: Indices, described: Collection[int] = ()) -> None:
         """Take in the changed rows, any new ones, and the items with new catalogue entries."""
         items = np.concatenate([changed, np.arange(self._size, len(self.model.items), dtype=np.int32)])
         self._size = len(self.model.items)
         self.catalog.update(items, described)
+        self.model.content.arrays()
         if self.ranking_index:
             self.ranking_index.update(items)
-        self._index_similarity(items)
 
     def unlocked(self) -> AbstractContextManager[None]:
         """A block for slow work, in which other threads may use the snapshot and update it."""
         return nullcontext()
 
-    def _index_similarity(self, items: Indices) -> None:
-        for start in range(0, len(items), _CHUNK):
-            if self.similarity_index:
-                chunk = items[start : start + _CHUNK]
-                self.similarity_index.put(chunk, scoring.similarity_vectors(self.model, chunk))
+
+class Snapshots:
+    """Keeps a snapshot of a model in memory current. It takes the model's journal for its own."""
+
+    def __init__(self, items: NamedItems) -> None:
+        self._items = items
+        self._snapshot: Snapshot | None = None
+
+    def current(self) -> Snapshot:
+        items, changes = self._items, self._items.model.changes
+        if self._snapshot is None:
+            self._snapshot = Snapshot(items.model, items.names, items.entries, indexed=True)
+            changes.keep_journal()
+        elif len(changed := changes.changed_items()) or items.described:
+            self._snapshot.update(changed, items.described)
+            changes.mark_stored()
+        items.described.clear()
+        return self._snapshot
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Snapshots, (self._items,)

@@ -6,6 +6,7 @@ from stream_rec.config.model import ModelSettings
 from stream_rec.model import scoring
 from stream_rec.model.batch import EventBatch
 from stream_rec.model.model import Model
+from stream_rec.query.index.blocks import Ranked
 from stream_rec.query.list_query import ListQuery
 from stream_rec.query.pipeline import choose_items
 from stream_rec.query.snapshot import Snapshot
@@ -18,8 +19,9 @@ def warm_up() -> None:
     model = Model(ModelSettings(), (0, 1))
     for item in range(4):
         model.catalog.describe_item(item, ())
+        model.content.put(item, bytes(4))
     user = scoring.fold_in(model, scoring.new_user(model), EventBatch._make(np.ones((len(EventBatch._fields), 1))))
-    query = ListQuery(Snapshot(model, indexed=True), user, n=2, anchor=0)
-    for strategy in [kind(query) for kind in STRATEGIES.values()] + [Similar(query)]:
-        choose_items(strategy)
-        strategy.contributions(0)
+    query = ListQuery(Snapshot(model, indexed=True), user, n=2, anchors=[0])
+    choose_items(Similar(query))
+    for strategy in (kind(query) for kind in STRATEGIES.values()):
+        strategy.explain(Ranked(*choose_items(strategy)[:2]))

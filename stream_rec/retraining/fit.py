@@ -7,16 +7,18 @@ import numpy as np
 import polars as pl
 
 from stream_rec.config.model import ModelSettings
+from stream_rec.contracts.catalog import CatalogEntry
 from stream_rec.errors import StreamRecError, Unavailable
 from stream_rec.logs.reader import Log
 from stream_rec.logs.replay.segments import split_log
-from stream_rec.model.batch import Indices, Records, from_stored
+from stream_rec.model.batch import Indices, Records, from_stored, to_stored
 from stream_rec.model.model import Model
 from stream_rec.model.offline.batch_fit import Fitted, fit_model
 from stream_rec.model.state.rows import STORED_EVENT
 from stream_rec.retraining.event_frames import from_frame, not_among, to_frame, union, without
 from stream_rec.retraining.unread import UnreadEvent, unread_events
 from stream_rec.store.admin.install import Installer
+from stream_rec.store.admin.migration import migrate
 from stream_rec.store.admin.staging import staged
 from stream_rec.store.admin.stored_events import read_events
 from stream_rec.store.commit.lease import CommitLease
@@ -49,6 +51,7 @@ class Retraining:
     """`manifest` is the one to store. Call `train`, and then `install`."""
 
     def __init__(self, store: Store, manifest: Manifest, log: Log | None) -> None:
+        migrate(store)
         self._store = store
         self._manifest = manifest.model_copy(update={"format": FORMAT})
         self._replaced = store.manifest()
@@ -75,7 +78,17 @@ class Retraining:
         settings = self._manifest.settings
         model_settings = ModelSettings(**settings.model_dump(include=set(ModelSettings.model_fields)))
         batch, details = from_stored(*from_frame(self._events))
-        return fit_model(model_settings, settings.rating_scale, batch, epochs, details)
+        return fit_model(model_settings, settings.rating_scale, batch, epochs, details, self._terms())
+
+    def _terms(self) -> dict[int, bytes]:
+        """Of the items that have events, so that the reranker learns what content is worth."""
+        live_ids = self._live.items.names
+        return {
+            self._items[live_ids[int(row)]]: CatalogEntry.parse(text).terms
+            for chunk in self._store.scan(self._store.keys.catalog)
+            for row, text in chunk.items()
+            if int(row) < len(live_ids) and live_ids[int(row)] in self._items
+        }
 
     def install(self, fitted: Fitted) -> Retrained:
         """Replace the live model with the fitted one. Consumers wait meanwhile."""
@@ -117,8 +130,7 @@ class Retraining:
         self._log_ids = {user_key(self._manifest.secret, user_id): user_id for user_id in user_ids}
         self._log_users = _numbered(self._users, self._log_ids)[batch.users]
         self._log_events = events = np.zeros(len(batch.users), STORED_EVENT)
-        events["item"], events["count"], events["time"] = _numbered(self._items, item_ids)[batch.items], 1, batch.times
-        events["rating"], events["weight"], events["hide_seconds"] = batch.ratings, batch.weights, batch.hide_seconds
+        to_stored(batch._replace(items=_numbered(self._items, item_ids)[batch.items]), events)
 
     def _segments(self, log: Log) -> list[LogSegment]:
         return split_log(log.row_hashes, known_segments(self._store), timed=bool(log.time_range)).segments

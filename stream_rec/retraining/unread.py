@@ -42,7 +42,7 @@ def unread_events(
                     event = decode(message.value())
                     if "user_id" not in event or ("replay" in event and event["replay"][0] in fitted):
                         continue
-                    event_type, rating, weight, time, _ = rules.interpret(event, message.timestamp()[1] / 1000)
+                    event_type, rating, weight, time, *_ = rules.interpret(event, message.timestamp()[1] / 1000)
                     if trains(event_type):
                         ids = str(event["user_id"]), str(event["item_id"])
                         yield UnreadEvent(partition_of(message), message.offset() or 0, *ids, rating, weight, time)

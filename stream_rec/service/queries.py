@@ -10,6 +10,7 @@ from pydantic_core import to_json
 from starlette.types import Scope
 
 from stream_rec.contracts.answers import (
+    BoughtTogether,
     ItemRecord,
     Page,
     Prediction,
@@ -21,6 +22,7 @@ from stream_rec.contracts.answers import (
 )
 from stream_rec.contracts.events import Name
 from stream_rec.contracts.requests import (
+    CartRequest,
     ListRequest,
     PageRequest,
     QueryString,
@@ -99,8 +101,14 @@ async def trending(backend: BackendDep, query: Annotated[PageRequest, Query()]) 
 
 @router.get("/similar-items")
 async def similar_items(backend: BackendDep, query: Annotated[SimilarItemsRequest, Query()]) -> SimilarItems:
-    """Items by their cosine to one item. An unknown item gets what is trending."""
+    """For an item's page: what its visitors go on to, and what is like it. An unknown item gets what is trending."""
     return await backend.reads.run(backend.engine.similar_items, query)
+
+
+@router.get("/bought-together")
+async def bought_together(backend: BackendDep, query: Annotated[CartRequest, Query()]) -> BoughtTogether:
+    """What is bought in one basket with an item, or with a cart's. Unknown items get what is trending."""
+    return await backend.reads.run(backend.engine.bought_together, query)
 
 
 @router.get("/similar-users", dependencies=[ADMIN_ONLY])

@@ -7,12 +7,13 @@ from typing import Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from stream_rec.config.model import DIMENSIONS
+from stream_rec.contracts.event_rules import spelling_of
 from stream_rec.errors import StreamRecError, describe
 from stream_rec.settings import Settings, StoredSettings
 
 FORMAT = 2
 _READABLE = (1, 2)
-"""Format 2 only adds to format 1."""
+"""An earlier one must go through admin/migration.py before its rows are read."""
 
 
 class Manifest(BaseModel):
@@ -32,14 +33,17 @@ class Manifest(BaseModel):
 
     @classmethod
     def parse(cls, text: bytes) -> Self:
-        found = json.loads(text).get("format")
+        fields = json.loads(text)
+        found = fields.get("format")
         if found not in _READABLE:
             raise StreamRecError(
                 f"The stored model has format {found}, and this release reads formats up to {FORMAT}. "
                 "Run the release that wrote it, or a later one."
             )
+        if found == 1:
+            fields.get("settings", {}).pop("lukewarm_interest", None)
         try:
-            return cls.model_validate_json(text)
+            return cls.model_validate_json(json.dumps(fields))
         except ValidationError as error:
             raise StreamRecError(f"The stored model's settings cannot be read: {describe(error)}") from None
 
@@ -57,8 +61,9 @@ class Manifest(BaseModel):
         stored, given = self.settings.model_dump(), settings.subset(StoredSettings).model_dump(exclude_unset=True)
         for name, table in given.items():
             if isinstance(table, dict):
-                # The given entries go last, where they win over other spellings of their names.
-                stored[name] = {key: value for key, value in stored[name].items() if key not in table} | table
+                # Entries keep their order, which gives each type its bit. Other spellings take the new value too.
+                new = {spelling_of(key): value for key, value in table.items()}
+                stored[name] = {key: new.get(spelling_of(key), value) for key, value in stored[name].items()} | table
         stored |= {name: value for name, value in given.items() if not isinstance(value, dict)}
         try:
             return self.model_copy(update={"settings": StoredSettings(**stored)})

@@ -17,6 +17,7 @@ def events_of(users, items, ratings=np.nan, weights=1.0):
         np.full(count, weights, np.float32),
         1.6e9 + 60.0 * np.arange(count),
         np.full(count, np.inf, np.float32),
+        np.zeros(count, np.uint32),
     )
 
 

@@ -24,7 +24,10 @@ def test_the_stored_model_is_the_measured_one_and_consumers_go_on_from_it(comman
     assert (result["events"], result["loss_by_epoch"]) == (8_000, losses)
     item_cache, user = stored_user(settings, user_ids[5])
     assert scoring.predict_all(item_cache.model, user).tolist() == scoring.predict_all(model, model.user(5)).tolist()
-    assert scoring.query(item_cache.model, user).vector.tolist() == scoring.query(model, model.user(5)).vector.tolist()
+    assert (
+        scoring.query(item_cache.model, user, now=0.0).vector.tolist()
+        == scoring.query(model, model.user(5), now=0.0).vector.tolist()
+    )
 
     before = history(settings, user_ids[5])
     with consuming(settings):

@@ -6,15 +6,20 @@ from stream_rec.config.model import ModelSettings
 from stream_rec.model import scoring
 from stream_rec.model.batch import EventBatch, canonical
 from stream_rec.model.model import Model
-from stream_rec.model.top import top_n
+from stream_rec.query.list_query import ListQuery
+from stream_rec.query.pipeline import choose_items
+from stream_rec.query.snapshot import Snapshot
+from stream_rec.query.strategies.ranking import Ranking
 
 START = 1.7e9
 DAY = 86_400
 
 
-def events(users, items, ratings=np.nan, weights=1.0, times=START, hide=np.inf):
+def events(users, items, ratings=np.nan, weights=1.0, times=START, hide=np.inf, types=0):
     return canonical(
-        EventBatch(*map(np.copy, np.broadcast_arrays(np.atleast_1d(users), items, ratings, weights, times, hide)))
+        EventBatch(
+            *map(np.copy, np.broadcast_arrays(np.atleast_1d(users), items, ratings, weights, times, hide, types))
+        )
     )
 
 
@@ -68,13 +73,15 @@ def shop(count=40_000, items=8_000, seed=0):
 
 
 def scores(model, user):
-    return scoring.score(model, scoring.query(model, model.user(user)))
+    """Those of the first stage."""
+    return scoring.score(model, scoring.query(model, model.user(user), now=0.0))
 
 
-def best(model, user, n=10):
-    allowed = scoring.listed(model)
-    allowed[model.user(user).history["item"]] = False
-    return top_n(scores(model, user), n, allowed).tolist()
+def best(model, user, n=10, now=0.0):
+    """The user's list of items that they have not met. By default they ask for it within their last visit."""
+    return choose_items(
+        Ranking(ListQuery(Snapshot(model), model.user(user), n, now, include_seen=False))
+    ).items.tolist()
 
 
 def rating(model, user, item):

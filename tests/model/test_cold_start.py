@@ -13,7 +13,7 @@ def tagged():
         model.catalog.describe_item(item, [ITEM_TAGS[item // 30]])
     for user in range(600):
         model.catalog.describe_user(user, [USER_TAGS[user % 2]])
-    model.learn(stream._replace(ratings=np.resize([4, 5, 5], 6_000) - stream.items // 30))
+    model.learn(stream._replace(ratings=np.where(np.arange(6_000) % 3, 5, 4 - 2 * (stream.items // 30))))
     return model
 
 
@@ -34,14 +34,11 @@ def test_a_new_user_starts_from_their_tags():
     assert rating(model, 700, 5) > rating(model, 701, 5)
 
 
-def test_catalogue_items_share_some_exposure():
+def test_being_in_the_catalogue_earns_an_item_no_place():
     model = trained(events(np.arange(5_000), np.arange(5_000) % 500, times=leading_up_to(START, 5_000)))
     model.reserve(5_001, 0)
     model.catalog.describe_item(500, [])
-    assert 500 in best(model, 5_000)
-    for item in range(501, 2_000):
-        model.catalog.describe_item(item, [])
-    assert max(best(model, 5_000)) < 500
+    assert 500 in best(model, 5_000, 501)[400:]
 
 
 def test_tags_and_forgotten_items_are_not_listed():

@@ -67,10 +67,12 @@ def test_the_kalman_step(factors):
 
 
 def plain_terms(model, u, voters):
-    """The user's vector, and for every item its share, match, lift and votes."""
+    """The user's vector, and for every item its share, match, lift and votes, and how often it is drawn."""
     items, shared = model.items, plain(model.shared[0])
-    counts = items["popularity"] * 0.5 ** ((shared["clock"] - items["time"])[:, None] / HALF_LIVES)
-    share = counts / (shared["totals"] + 1) @ shared["mix"] + 0.02 / (shared["totals"][-1] + 1)
+    left, totals = 0.5 ** ((shared["clock"] - items["time"])[:, None] / HALF_LIVES), shared["totals"]
+    weights, least = shared["mix"] * totals / (totals**2 + 20**2), 0.02 / (totals[-1] + 1)
+    share = np.maximum(items["popularity"] - np.isfinite(HALF_LIVES), 0) * left @ weights / (weights @ totals) + least
+    draws = items["popularity"] * left / (totals + 1) @ shared["mix"] + least
     recent, w = u["recent"].astype(int), u["recent_weights"]
     vector = u["taste"] + w * np.arange(1, 13) ** -0.7 @ (items["context"][recent] + items["target"][recent] / 2)
     vector[0] += 1.5
@@ -80,15 +82,15 @@ def plain_terms(model, u, voters):
         np.add.at(
             votes, source["successors"], w[place] / (1 + place) * roots / np.sqrt(min(source["departures"], 300) + 5)
         )
-    return vector, np.array([np.log2(share), items["target"] @ vector, np.log2(1 + votes**2 / share), votes])
+    return vector, np.array([np.log2(share), items["target"] @ vector, np.log2(1 + votes**2 / share), votes]), draws
 
 
 @pytest.mark.parametrize("ranking_factors", [5, 32])
 def test_the_score(ranking_factors):
     model = trained(clusters(), events(USER, 59, times=START + 5), ranking_factors=ranking_factors)
-    _, terms = plain_terms(model, plain(model.users[USER]), voters=6)
+    _, terms, _ = plain_terms(model, plain(model.users[USER]), voters=6)
     blend = model.shared["blend"][0, 0] * (1, 0.7, 1, 1)
-    served = scoring.score(model, scoring.query(model, model.user(USER)))
+    served = scoring.score(model, scoring.query(model, model.user(USER), now=0.0))
     np.testing.assert_allclose(served, blend @ terms / blend[0], atol=1e-3)
 
 
@@ -96,13 +98,13 @@ def test_the_ranking_step():
     model = trained(clusters(), events([USER, 8], 59, times=START + 5))
     u, old, blend = plain(model.users[USER]), model.items.copy(), model.shared["blend"][0, 0].astype(float)
     item = np.setdiff1d(np.arange(30, 60), model.user(USER).history["item"])[0]
-    vector, terms = plain_terms(model, u, voters=3)
+    vector, terms, draws = plain_terms(model, u, voters=3)
     model.learn(events(USER, item, times=START + 5))
 
     drawn = model._scratch.candidates[: np.count_nonzero(model._scratch.errors)]
     assert drawn[0] == item
     assert len(drawn) > 10
-    odds = 2 ** ((blend - (1, 0, 0, 0)) @ terms[:, drawn])
+    odds = 2 ** (blend @ terms[:, drawn]) / draws[drawn]
     errors = (np.arange(len(drawn)) == 0) - odds / odds.sum()
     g = errors @ old["target"][drawn]
     close(model.users["taste"][USER], u["taste"] + 0.7 * g / np.sqrt(u["taste_squares"] + g @ g))

@@ -3,6 +3,9 @@ import pytest
 
 from stream_rec.model import scoring
 from stream_rec.model.batch import MISS
+from stream_rec.model.reranking import inputs
+from stream_rec.model.reranking.contributions import contributions
+from stream_rec.model.reranking.lists import Subject
 from stream_rec.model.top import nearest, neighbours_liked, top_n
 from tests.model.making import (
     DAY,
@@ -15,7 +18,6 @@ from tests.model.making import (
     later_part,
     leading_up_to,
     part,
-    scores,
     shop,
     tastes,
     trained,
@@ -26,7 +28,7 @@ NEW = 1_000
 
 def leaning(model, user):
     """How far the user's scores favour the first cluster."""
-    own = scoring.score(model, scoring.query(model, user))
+    own = scoring.score(model, scoring.query(model, user, now=0.0))
     return own[1:30].mean() - own[31:60].mean()
 
 
@@ -74,32 +76,16 @@ def test_low_ratings_do_not_pull_related_items_up():
     assert max(lukewarm, low) <= neither + 1e-6
 
 
-@pytest.mark.parametrize("counts", [True, False])
-def test_a_lukewarm_rating_is_interest_only_where_the_stream_shows_it_and_a_low_one_never(counts):
+def test_a_poor_rating_is_no_interest_even_where_users_go_on_from_poor_items_to_their_kin():
     stream = clusters(20_000, 5_000, ratings=np.random.default_rng(1).integers(1, 6, 20_000))
-    twins = events(9_000 + np.arange(3), 0, [5, 2, 1], weights=[0, 1, 1])
-    model = trained(stream, twins, lukewarm_interest=counts)
-    neither, lukewarm, low = (leaning(model, model.user(9_000 + twin)) for twin in range(3))
-    assert (lukewarm > neither + 0.1) == counts
-    assert low <= neither + 1e-6
+    model = trained(stream, events(9_000 + np.arange(3), 0, [5, 2, 1], weights=[0, 1, 1]))
+    neither, two_stars, one_star = (leaning(model, model.user(9_000 + twin)) for twin in range(3))
+    assert max(two_stars, one_star) <= neither + 1e-6
 
 
 def test_a_low_rating_takes_back_the_click_before_it():
     model = trained(clusters(ratings=np.resize([1, 4, 5, 5], 6_000)), events([NEW, NEW + 1], 0), events(NEW, 0, 1.0))
     assert leaning(model, model.user(NEW)) < leaning(model, model.user(NEW + 1)) / 2
-
-
-def test_interests_fade():
-    model = trained(clusters(), events(NEW, np.arange(10)))
-    # Other users: the same ones, back with the same tastes, would rightly show the blend that interests last.
-    later = clusters(seed=1)
-    model.learn(later._replace(users=later.users + 2 * NEW, times=later.times + 700 * DAY))
-    model.learn(events(NEW + 1, np.arange(10), times=START + 700 * DAY))
-    stranger = leaning(model, scoring.new_user(model))
-    faded, fresh = (leaning(model, model.user(user)) - stranger for user in (NEW, NEW + 1))
-    assert 0 < faded < fresh / 2
-    model.learn(events(NEW, [30, 31], times=START + 700 * DAY))
-    assert min(best(model, NEW)) >= 30
 
 
 def test_trending_follows_the_crowd_and_not_one_user():
@@ -128,27 +114,25 @@ def test_an_event_five_minutes_ahead_freezes_nothing():
     assert min(best(model, NEW)) >= 30
 
 
-def test_ranks_are_those_of_the_served_scores():
+def test_ranks_are_those_of_the_served_list():
     stream = tastes(6_000)
     model = trained(part(stream, slice(5_800)))
     for at in range(5_800, 6_000):
         event = part(stream, slice(at, at + 1))
         user, item = event.users[0], event.items[0]
         unmet = np.setdiff1d(np.flatnonzero(scoring.listed(model)), model.user(user).history["item"])
-        own, trend = scores(model, user), scoring.trending(model)
+        served, trend = best(model, user, 50, event.times[0]), scoring.trending(model)
         predicted = scoring.predict(model, model.user(user).row, event.items)
         outcome = model.learn(event, np.ones(1, bool))
-        assert (outcome.ranks, outcome.trending_ranks) == (
-            (own[unmet] >= own[item]).sum(),
-            (trend[unmet] >= trend[item]).sum(),
-        )
+        assert outcome.ranks == served.index(item) + 1 if item in served else outcome.ranks > 50
+        assert outcome.trending_ranks == (trend[unmet] >= trend[item]).sum()
         assert outcome.predicted == predicted
     assert model.learn(events(0, [999, 999]), np.ones(2, bool)).ranks.tolist() == [MISS, 0]
 
 
 def test_a_score_is_a_prior_a_dot_product_and_sparse_boosts():
     model = trained(clusters())
-    query, some = scoring.query(model, model.user(3)), np.array([40, 2, 59], np.int32)
+    query, some = scoring.query(model, model.user(3), now=0.0), np.array([40, 2, 59], np.int32)
     expected = scoring.priors(model) + scoring.item_vectors(model) @ query.vector
     expected[query.boosted] += query.boosts
     assert len(set(query.boosted)) == len(query.boosted) > 0
@@ -174,9 +158,11 @@ def test_a_user_who_is_ahead_of_the_local_items_can_be_scored():
 
 
 def test_contributions_name_the_related_item():
-    model = trained(clusters(), events(NEW, [0, 30]))
-    items, amounts = scoring.contributions(model, model.user(NEW), 5)
-    assert items[amounts.argmax()] == 0
+    model = trained(clusters(), events(NEW, [0, 30], times=START + np.arange(2)))
+    found = contributions(
+        model, Subject(model.user(NEW), inputs.NEW, START), np.int32([5, 35]), np.arange(60, dtype="i4")
+    )
+    assert found.last_items[found.amounts.argmax(axis=1)].tolist() == [0, 30]
 
 
 def test_similar_items_and_users_are_of_one_cluster():

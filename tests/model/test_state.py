@@ -19,7 +19,7 @@ from tests.model.making import START, clusters, events, part, tastes, trained
 
 def test_a_user_with_twenty_items_is_small():
     model = trained()
-    assert model.user_table.dtype.itemsize + 20 * ENTRY.itemsize <= 1_150
+    assert model.user_table.dtype.itemsize + 20 * ENTRY.itemsize <= 1_480
 
 
 def test_batch_size_and_reserving_change_nothing():

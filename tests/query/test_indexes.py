@@ -21,7 +21,7 @@ def events(chance, count, items, start, seconds):
     chosen = (np.floor((items // 10) ** chance.random(count)).astype(int) * 7919 % (items // 10)) * 10 + users % 10
     weights = np.where(chance.random(count) < 0.1, -0.8, 1.0)
     times = start + np.sort(chance.random(count)) * seconds
-    return EventBatch(users, chosen, np.full(count, np.nan), weights, times, np.full(count, np.inf))
+    return EventBatch(users, chosen, np.full(count, np.nan), weights, times, np.full(count, np.inf), np.zeros(count))
 
 
 @pytest.mark.parametrize("factors", [0, 20, 32])
@@ -46,7 +46,7 @@ def test_the_ranking_index_gives_the_exact_lists_as_items_change(factors):
             )
             allowed = scoring.listed(model) & members
             allowed[item_filter.left_out] = False
-            query = scoring.query(model, user)
+            query = scoring.query(model, user, now=0.0)
             for found, scores in (
                 (index.best(query, item_filter, n), scoring.score(model, query)),
                 (index.trending(item_filter, n), scoring.trending(model)),
@@ -66,7 +66,7 @@ def test_the_ranking_index_reads_few_of_a_long_tail(monkeypatch):
         return priors(of, items)
 
     monkeypatch.setattr(scoring, "priors", counting)
-    index.best(scoring.query(model, model.user(0)), ItemFilter(np.zeros(0, np.int32)), 10)
+    index.best(scoring.query(model, model.user(0), now=0.0), ItemFilter(np.zeros(0, np.int32)), 10)
     assert 0 < sum(asked) < 40_000
 
 

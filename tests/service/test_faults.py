@@ -174,7 +174,7 @@ def test_the_service_follows_a_fitted_model_of_other_dimensions(api, stack):
     api.get("similar-users", user_id="ana")
     fitted = changed(stack, factors=40, ranking_factors=48)
     model = Model(fitted.subset(ModelSettings), fitted.rating_scale)
-    model.learn(EventBatch([0, 0, 1], [0, 1, 0], [4, 5, 3], [1] * 3, [1, 2, 3], [math.inf] * 3))
+    model.learn(EventBatch([0, 0, 1], [0, 1, 0], [4, 5, 3], [1] * 3, [1, 2, 3], [math.inf] * 3, [0] * 3))
     store_model(fitted, model, ["bo", "cy"], ["first", "second"])
     assert api.ids(user_id="cy") == api.ids(user_id="cy", strategy="neighbours") == ["second"]
     assert not api.get("predict", user_id="ana", item_id="old")["known_item"]

@@ -1,5 +1,6 @@
 """Batch SVD++: one online pass fills the whole model, and several epochs then refit its rating parameters."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -28,9 +29,13 @@ def fit_model(
     events: EventBatch,
     epochs: int,
     details: EventDetails | None = None,
+    terms: Mapping[int, bytes] | None = None,
 ) -> Fitted:
-    """A model to serve and to go on learning from. `events` are in time order."""
+    """A model to serve and to go on learning from. `events` are in time order, and `terms` by item."""
     model = Model(settings, rating_scale)
+    for item, own in (terms or {}).items():
+        model.reserve(0, item + 1)
+        model.content.put(item, own)
     model.learn(events, details=details)
     ratings, weights = _matrices(model)
     if not ratings.nnz or np.ptp(ratings.data) == 0:

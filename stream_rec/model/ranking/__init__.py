@@ -1,1 +1,1 @@
-"""The half of the model that orders lists. A new ranking feature goes in features.py, and is learned in updates.py."""
+"""What is learned for lists, and the first stage's score from it. ../reranking then orders the best by that score."""

@@ -1,14 +1,14 @@
-"""The score that orders a list: log₂ of the item's share, plus a dot product, plus boosts for likely successors."""
+"""The first stage's score: log₂ of the item's share, plus a dot product, plus boosts for likely successors."""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from stream_rec.contracts.type_bits import VISIT_SECONDS
 from stream_rec.model.batch import Floats, Indices
 from stream_rec.model.cold_start import inherit
 from stream_rec.model.kernel_args import EventContext, Scratch
-from stream_rec.model.ranking.popularity import expected_share
-from stream_rec.model.ranking.recents import fading
+from stream_rec.model.ranking.popularity import ALL_TIME, ShareWeights, expected_share
 from stream_rec.model.ranking.successors import VOTE_TABLE_SIZE, VOTERS, cast_votes, take_votes
 from stream_rec.model.simd.compiling import inline
 from stream_rec.model.simd.lanes import WIDTH, Lanes, greater, load, store
@@ -38,7 +38,7 @@ SHARE, MATCH, LIFT, VOTE = range(RANKING_FEATURES)
 SHARE: log₂ of the item's share of recent events. MATCH: the dot product of the user's interest and the item's target.
 VOTE: how often the item followed the user's last ones. LIFT: log₂ of how far those votes raise it above its share.
 """
-_MINUTE, _HOUR, _WEEK = 60, 3_600, 7 * 86_400
+_DAY, _FORTNIGHT = 86_400, 14 * 86_400
 
 
 class UserQuery(NamedTuple):
@@ -49,20 +49,28 @@ class UserQuery(NamedTuple):
     boosts: Floats
 
 
+def new_query(ranking_factors: int) -> UserQuery:
+    vector = np.zeros(padded(ranking_factors), np.float32)
+    return UserQuery(vector, np.zeros(VOTE_TABLE_SIZE, np.int32), np.zeros(VOTE_TABLE_SIZE, np.float32))
+
+
 @inline
-def is_listed(item: Record) -> bool:
-    return bool(item.kind == CATALOGUED or (item.kind == UNSEEN and item.events > 0))
+def is_listed(item: Record, params: Record) -> bool:
+    """An id that only events name must have drawn some interest, or a dislike of a stray id would list it."""
+    if item.kind == UNSEEN:
+        return bool(item.popularity[ALL_TIME] > 0 and not params.catalogued_only)
+    return bool(item.kind == CATALOGUED)
 
 
 @inline
 def pause_kind(user: Record, now: float) -> int:
     """Which blend applies. The weights of the score's features depend on how long the user has been away."""
     pause = now - user.last_time
-    return int(pause > _MINUTE) + int(pause > _HOUR) + int(pause > _WEEK)
+    return int(pause > VISIT_SECONDS) + int(pause > _DAY) + int(pause > _FORTNIGHT)
 
 
 @inline
-def interest(users: UserArrays, items: ItemArrays, user_index: int, strength: float, vector: Floats) -> None:
+def interest(users: UserArrays, items: ItemArrays, user_index: int, vector: Floats) -> None:
     """p′ + Σ w·(y′ + q′/2) over the user's last items."""
     user = users.head[user_index]
     for at in range(0, len(vector), WIDTH):
@@ -71,7 +79,7 @@ def interest(users: UserArrays, items: ItemArrays, user_index: int, strength: fl
             item = max(user.recent[place], 0)  # An empty place has no weight.
             met = load(items.context[item], at) + TIE * load(items.target[item], at)
             lanes += RECENCY[place] * user.recent_weights[place] * met
-        store(vector, at, strength * lanes)
+        store(vector, at, lanes)
     if user.events == 0:
         inherit(vector, items.target, user.tags)
     vector[0] += _BIAS_INPUT
@@ -86,13 +94,12 @@ def lift(votes: Lanes, shares: Lanes) -> Lanes:
 
 @inline
 def prepare(
-    users: UserArrays, items: ItemArrays, event: EventContext, weights: Lanes, query: UserQuery, scratch: Scratch
+    users: UserArrays, items: ItemArrays, event: EventContext, weights: ShareWeights, query: UserQuery, scratch: Scratch
 ) -> int:
     """Fill `query`, and return how many items it boosts. The blend is scaled so that the prior's weight is 1."""
     user, vote_table, shares = users.head[event.user], scratch.vote_table, scratch.shares
-    blend = event.shared.blend[pause_kind(user, event.now)]
-    strength = fading(event.now - user.last_time)
-    interest(users, items, event.user, strength, query.vector)
+    blend = event.shared.blend[pause_kind(user, event.time)]
+    interest(users, items, event.user, query.vector)
     set_scaled(query.vector, _MATCH_SHRINKAGE * blend[MATCH] / blend[SHARE], query.vector)
     cast_votes(user, items, VOTERS, vote_table)
     count = 0
@@ -105,7 +112,7 @@ def prepare(
     for at in range(0, count, WIDTH):
         votes = load(query.boosts, at)
         boosts = blend[LIFT] * lift(votes, load(shares, at)) + blend[VOTE] * votes
-        store(query.boosts, at, boosts * (strength / blend[SHARE]))
+        store(query.boosts, at, boosts / blend[SHARE])
     return count
 
 

@@ -1,4 +1,10 @@
-"""Each item's share of recent events, at sixteen half-lives, mixed by weights that are learned from the stream."""
+"""Each item's share of recent events, at sixteen half-lives, mixed by weights that are learned from the stream.
+
+No one user can make a trend. An item's latest event counts only once another user's follows it, and a half-life with
+few events leaves its weight to the others.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -7,17 +13,17 @@ from stream_rec.model.batch import Floats
 from stream_rec.model.simd.compiling import inline
 from stream_rec.model.simd.lanes import WIDTH, Lanes, greater, load, store, total
 from stream_rec.model.simd.vectors import exp2
-from stream_rec.model.state.rows import CATALOGUED, Record
+from stream_rec.model.state.rows import Record
 
-HALF_LIVES = 60 * 2.5 ** np.arange(WIDTH)
-"""From a minute to nearly two years."""
+ALL_TIME = WIDTH - 1
+HALF_LIVES = np.append(60 * 2.5 ** np.arange(ALL_TIME), np.inf)
+"""From a minute to eight months. The last count never fades, so it is there after any quiet spell."""
+_UNCONFIRMED = np.isfinite(HALF_LIVES).astype(np.float32)
 _RATES = (1 / HALF_LIVES).astype(np.float32)
-_QUIET = 1.0
-"""Added to each total, so that one event in a quiet minute is not a trend."""
+_ENOUGH_EVENTS = 20.0
+"""A half-life that holds this many events gets half of its weight."""
 _MIX_RATE = 0.002
 _LEAST_MIX = 0.001
-_ARRIVAL_RATE = 0.001
-_LEAST_EXPOSURE = 0.02
 
 
 @inline
@@ -38,52 +44,69 @@ def advance_clock(shared: Record, time: float, work: Floats) -> None:
         store(work, 0, _remaining(clock - shared.clock))
         for lane in range(WIDTH):
             shared.totals[lane] = shared.totals[lane] * work[lane] + 1e-20
+            shared.opening_totals[lane] = shared.opening_totals[lane] * work[lane] + 1e-20
         shared.clock = clock
 
 
+class ShareWeights(NamedTuple):
+    """What one event adds to an item's share, at each half-life."""
+
+    trend: Lanes
+    draws: Lanes
+    """For the share of the draws of negatives, which take every event as it is."""
+
+
 @inline
-def share_weights(shared: Record, work: Floats) -> Lanes:
-    """What one fresh event adds to an item's share, at each half-life."""
+def share_weights(shared: Record, work: Floats) -> ShareWeights:
     for lane in range(WIDTH):
-        work[lane] = shared.totals[lane] + _QUIET
-    return load(shared.mix, 0) / load(work, 0)
+        work[lane] = shared.totals[lane]
+    totals, mix = load(work, 0), load(shared.mix, 0)
+    weights = mix * totals / (totals * totals + _ENOUGH_EVENTS**2)
+    return ShareWeights(weights / max(total(weights * totals), 1e-9), mix / (totals + 1))
 
 
 @inline
-def _counts(item: Record, shared: Record) -> Lanes:
-    return load(item.popularity, 0) * _remaining(max(shared.clock - item.time, 0.0))
+def _fading(item: Record, shared: Record) -> Lanes:
+    return _remaining(max(shared.clock - item.time, 0.0))
 
 
 @inline
-def trend(item: Record, shared: Record, weights: Lanes) -> float:
+def confirmed_counts(item: Record, shared: Record) -> Lanes:
+    return greater(load(item.popularity, 0) - load(_UNCONFIRMED, 0), 0) * _fading(item, shared)
+
+
+@inline
+def confirmed_openings(item: Record, shared: Record) -> Lanes:
+    return greater(load(item.openings, 0) - 1, 0) * _fading(item, shared)
+
+
+@inline
+def trend(item: Record, shared: Record, weights: ShareWeights) -> float:
     """The item's mixed share of recent events."""
-    return float(total(_counts(item, shared) * weights))
+    return float(total(confirmed_counts(item, shared) * weights.trend))
+
+
+@inline
+def draw_rate(item: Record, shared: Record, weights: ShareWeights) -> float:
+    """About how often `negatives.draw` gives this item."""
+    return float(total(load(item.popularity, 0) * _fading(item, shared) * weights.draws))
 
 
 @inline
 def least_share(shared: Record) -> float:
-    return float(0.02 / (shared.totals[WIDTH - 1] + _QUIET))
+    """Added to every item's share, so that one with no events has some."""
+    return float(0.02 / (shared.totals[ALL_TIME] + 1))
 
 
 @inline
-def allowance(item: Record, shared: Record) -> float:
-    """What is added to an item's share. Items known only from the catalogue split the share of first events."""
-    least = least_share(shared)
-    if item.events == 0 and item.kind == CATALOGUED:
-        return float(least + max(shared.arrivals, _LEAST_EXPOSURE) / (max(shared.waiting, 0) + 4))
-    return float(least)
+def expected_share(item: Record, shared: Record, weights: ShareWeights) -> float:
+    return trend(item, shared, weights) + least_share(shared)
 
 
 @inline
-def expected_share(item: Record, shared: Record, weights: Lanes) -> float:
-    return trend(item, shared, weights) + allowance(item, shared)
-
-
-@inline
-def learn_mix(item: Record, shared: Record, weights: Lanes) -> None:
+def learn_mix(item: Record, shared: Record, weights: ShareWeights) -> None:
     """Online EM: move the mix towards the half-lives that gave this event's item the greatest share."""
-    shared.arrivals += _ARRIVAL_RATE * ((item.events == 0) - shared.arrivals)
-    shares = _counts(item, shared) * weights
+    shares = load(item.popularity, 0) * _fading(item, shared) * weights.draws
     share = total(shares)
     if share > 1e-12:
         mix = load(shared.mix, 0)
@@ -96,18 +119,21 @@ def discount_mix(shared: Record, time: float, amount: float, work: Floats) -> No
 
     A backfill then cannot take over trending. `learn_mix` restores the half-lives that go on to prove useful.
     """
-    weights = share_weights(shared, work)
+    weights = share_weights(shared, work).draws
     mix = load(shared.mix, 0) - 3 * weights * amount * _remaining(shared.clock - time)
     store(shared.mix, 0, greater(mix / max(total(mix), 0.5), _LEAST_MIX))
 
 
 @inline
-def count_event(item: Record, shared: Record, time: float, amount: float, work: Floats) -> None:
+def count_event(item: Record, shared: Record, time: float, amount: float, opening: float, work: Floats) -> None:
+    """`opening` is the part of the event that counts as what its user came for."""
     time = min(time, shared.clock)
     latest = max(item.time, time)
-    counts = load(item.popularity, 0) * _remaining(latest - item.time) + amount * _remaining(latest - time)
-    store(item.popularity, 0, greater(counts, 1e-12))
+    kept, added = _remaining(latest - item.time), amount * _remaining(latest - time)
+    store(item.popularity, 0, greater(load(item.popularity, 0) * kept + added, 1e-12))
+    store(item.openings, 0, greater(load(item.openings, 0) * kept + opening * added, 1e-12))
     item.time = latest
     store(work, 0, amount * _remaining(shared.clock - time))
     for lane in range(WIDTH):
         shared.totals[lane] += work[lane]
+        shared.opening_totals[lane] += opening * work[lane]

@@ -1,18 +1,7 @@
-"""A user's last items, latest first, and how interests fade."""
-
-import math
+"""A user's last items, latest first."""
 
 from stream_rec.model.simd.compiling import inline
-from stream_rec.model.simd.vectors import set_scaled
-from stream_rec.model.state.rows import NONE, RECENT, ROW_TAGS, Record, UserArrays
-
-_FADE_SECONDS = 30 * 86400
-
-
-@inline
-def fading(seconds: float) -> float:
-    """What is left of an interest after this long away."""
-    return 1 / math.sqrt(1 + max(seconds, 0.0) / _FADE_SECONDS)
+from stream_rec.model.state.rows import BASKET, NONE, RECENT, ROW_TAGS, Record
 
 
 @inline
@@ -33,19 +22,14 @@ def drop_recent(user: Record, item: int) -> None:
 
 
 @inline
-def fade_interests(users: UserArrays, user_index: int, seconds: float) -> None:
-    left = fading(seconds)
-    set_scaled(users.taste[user_index], left, users.taste[user_index])
-    for place in range(RECENT):
-        users.head[user_index].recent_weights[place] *= left
-
-
-@inline
 def drop_unknown(user: Record, known: int) -> None:
     """A row read from the store may name items that the local copy of the items does not have yet."""
     for place in range(RECENT):
         if user.recent[place] >= known:
             user.recent[place], user.recent_weights[place] = NONE, 0.0
+    for place in range(BASKET):
+        if user.basket[place] >= known:
+            user.basket[place] = NONE
     for place in range(ROW_TAGS):
         if user.tags[place] >= known:
             user.tags[place] = NONE

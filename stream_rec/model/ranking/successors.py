@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_rec.model.batch import Floats, Indices
+from stream_rec.model.ranking.count_tables import add_count
 from stream_rec.model.simd.compiling import inline
-from stream_rec.model.simd.lanes import WIDTH, broadcast, greater, lesser, load, matching, root, smallest, store, total
+from stream_rec.model.simd.lanes import WIDTH, broadcast, greater, load, matching, root, store, total
 from stream_rec.model.state.journal import Journal, touch
 from stream_rec.model.state.rows import NONE, SUCCESSORS, ItemArrays, Record
 
@@ -15,14 +16,13 @@ MEMORY = 300.0
 VOTERS = 6
 """How many of a user's last items vote for their successors."""
 VOTE_TABLE_SIZE = VOTERS * SUCCESSORS
-_PRIOR_COUNT = 5
+PRIOR_COUNT = 5
 """Added to each table's departures, so that a single transition gives only a weak vote."""
-_CHANCE = 0.5
+CHANCE = 0.5
 """Subtracted from the square root of each count, since a transition seen once may be chance."""
 _STEP_BACK = 0.8
 """The weight of each of a user's last items, relative to the next more recent one."""
 _NEAR = 2
-_PLACES = np.arange(SUCCESSORS, dtype=np.float32)
 
 
 class VoteTable(NamedTuple):
@@ -41,10 +41,10 @@ def cast_votes(user: Record, items: ItemArrays, voters: int, vote_table: VoteTab
     """A vote is the square root of a transition's share, so several items that agree outweigh one strong one."""
     for voter in range(voters):
         source = items.head[max(user.recent[voter], 0)]
-        departures = min(source.departures, MEMORY) + _PRIOR_COUNT
+        departures = min(source.departures, MEMORY) + PRIOR_COUNT
         weight = user.recent_weights[voter] / (1 + voter) / np.sqrt(departures)
         for at in range(0, SUCCESSORS, WIDTH):
-            roots = greater(root(load(source.successor_counts, at)) - _CHANCE, 0)
+            roots = greater(root(load(source.successor_counts, at)) - CHANCE, 0)
             store(vote_table.votes, voter * SUCCESSORS + at, weight * roots)
             store(vote_table.items, voter * SUCCESSORS + at, load(source.successors, at))
 
@@ -74,21 +74,8 @@ def take_votes(vote_table: VoteTable, place: int) -> float:
 
 @inline
 def _count(source: Record, item: int, amount: float) -> None:
-    """An item that is not in the table takes the place of the weakest."""
     source.departures += amount
-    found, weakest = broadcast(0), broadcast(1e30)
-    for at in range(0, SUCCESSORS, WIDTH):
-        added = matching(source.successors, at, item, amount)
-        counts = greater(load(source.successor_counts, at) * (1 - amount / MEMORY) + added, 1e-9)
-        store(source.successor_counts, at, counts)
-        found += added
-        weakest = lesser(weakest, counts)
-    if total(found) == 0:
-        least, places = smallest(weakest), broadcast(SUCCESSORS - 1)
-        for at in range(0, SUCCESSORS, WIDTH):
-            places = lesser(places, load(_PLACES, at) + (load(source.successor_counts, at) - least) * 1e25)
-        place = int(smallest(places))
-        source.successors[place], source.successor_counts[place] = item, amount
+    add_count(source.successors, source.successor_counts, item, amount, MEMORY)
 
 
 @inline

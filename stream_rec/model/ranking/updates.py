@@ -6,13 +6,12 @@ from stream_rec.model.batch import Floats
 from stream_rec.model.kernel_args import CANDIDATES, EventContext, ModelArrays, Scratch
 from stream_rec.model.ranking.features import LIFT, MATCH, RECENCY, SHARE, TIE, VOTE, interest, lift, pause_kind
 from stream_rec.model.ranking.negatives import draw, random
-from stream_rec.model.ranking.popularity import expected_share, least_share, trend
+from stream_rec.model.ranking.popularity import ShareWeights, draw_rate, least_share, trend
 from stream_rec.model.ranking.successors import cast_votes, votes_for
 from stream_rec.model.simd.compiling import inline
 from stream_rec.model.simd.lanes import WIDTH, Lanes, broadcast, lesser, load, root, smallest, store, total
 from stream_rec.model.simd.vectors import clip, dot, exp2, log2, move
 from stream_rec.model.state.history import may_hold
-from stream_rec.model.state.initial import LEAST_LUKEWARM
 from stream_rec.model.state.journal import touch
 from stream_rec.model.state.rows import NONE, RECENT
 
@@ -24,8 +23,6 @@ _BLEND_RATE = 0.004
 _BLEND_STEPS = ((SHARE, 0.2, 0.5), (MATCH, 1.0, 0.1), (LIFT, 1.0, 0.02), (VOTE, 4.0, 0.02))
 """For each feature: its multiple of the rate, and the least that its weight in the blend may fall to."""
 _LARGEST_SLOPE, _LARGEST_BLEND = 4.0, 16.0
-_LUKEWARM_RATE = 0.005
-_LUKEWARM_PENALTY = 0.02
 _ABSENT = np.float32(-1e6)
 
 
@@ -54,20 +51,22 @@ def _draw_candidates(model: ModelArrays, event: EventContext) -> int:
 
 
 @inline
-def _gather_features(model: ModelArrays, event: EventContext, weights: Lanes, count: int) -> None:
+def _gather_features(model: ModelArrays, event: EventContext, weights: ShareWeights, count: int) -> None:
     user, items, scratch = model.users.head[event.user], model.items, model.scratch
     features = scratch.features
     cast_votes(user, items, _TRAINING_VOTERS, scratch.vote_table)
     for at in range(0, CANDIDATES, WIDTH):
         store(scratch.shares, at, 1)
+        store(scratch.draw_rates, at, 1)
         store(features[MATCH], at, _ABSENT)
         store(features[VOTE], at, 0)
     for place in range(count):
         features[MATCH, place] = dot(items.target[scratch.candidates[place]], scratch.query)
-    scratch.shares[0] = expected_share(items.head[event.item], event.shared, weights)
-    least = least_share(event.shared)  # The others come from the stream, so none is waiting for its first event.
-    for place in range(1, count):
-        scratch.shares[place] = trend(items.head[scratch.candidates[place]], event.shared, weights) + least
+    least = least_share(event.shared)
+    for place in range(count):
+        head = items.head[scratch.candidates[place]]
+        share, rate = trend(head, event.shared, weights), draw_rate(head, event.shared, weights)
+        scratch.shares[place], scratch.draw_rates[place] = share + least, rate + least
     for place in range(count if event.params.transitions else 0):
         features[VOTE, place] = votes_for(scratch.vote_table, _TRAINING_VOTERS, scratch.candidates[place])
     for at in range(0, CANDIDATES, WIDTH):
@@ -76,12 +75,11 @@ def _gather_features(model: ModelArrays, event: EventContext, weights: Lanes, co
 
 
 @inline
-def _find_errors(blend: Floats, features: Floats, errors: Floats, count: int) -> None:
+def _find_errors(blend: Floats, scratch: Scratch, count: int) -> None:
     """1 for the event's item and 0 for the others, less each one's probability."""
-    least = broadcast(-_ABSENT)
+    features, errors, least = scratch.features, scratch.errors, broadcast(-_ABSENT)
     for at in range(0, CANDIDATES, WIDTH):
-        # Candidates are drawn by their share, which accounts for a weight of 1 on it.
-        costs = load(features[SHARE], at)
+        costs = log2(load(scratch.draw_rates, at))  # An item that is drawn often counts for less each time.
         for feature in range(len(blend)):
             costs -= blend[feature] * load(features[feature], at)
         store(errors, at, costs)
@@ -102,16 +100,6 @@ def _learn_blend(blend: Floats, scratch: Scratch, update_weight: float) -> None:
     for feature, rate, least in _BLEND_STEPS:
         slope = clip(dot(scratch.errors, scratch.features[feature]), -_LARGEST_SLOPE, _LARGEST_SLOPE)
         blend[feature] = clip(blend[feature] + update_weight * _BLEND_RATE * rate * slope, least, _LARGEST_BLEND)
-
-
-@inline
-def weigh_lukewarm(model: ModelArrays, event: EventContext, item: int, update_weight: float) -> None:
-    """After a step for a liked item: would more weight on the lukewarm one before it have helped?"""
-    items, shared, gradient = model.items, event.shared, model.scratch.gradient
-    slope = clip(dot(items.context[item], gradient) + TIE * dot(items.target[item], gradient), -1.0, 1.0)
-    shared.lukewarm = clip(
-        shared.lukewarm + update_weight * _LUKEWARM_RATE * (slope - _LUKEWARM_PENALTY), LEAST_LUKEWARM, 1.0
-    )
 
 
 @inline
@@ -153,15 +141,15 @@ def _step_contexts(model: ModelArrays, event: EventContext, update_weight: float
 
 
 @inline
-def ranking_step(model: ModelArrays, event: EventContext, weights: Lanes, update_weight: float) -> None:
-    """Learn that the user chose the event's item over others. `weights` are those of `share_weights`."""
+def ranking_step(model: ModelArrays, event: EventContext, weights: ShareWeights, update_weight: float) -> None:
+    """Learn that the user chose the event's item over others."""
     users, items, scratch = model.users, model.items, model.scratch
     count = _draw_candidates(model, event)
     user = users.head[event.user]
-    blend = event.shared.blend[pause_kind(user, event.now)]
-    interest(users, items, event.user, 1.0, scratch.query)
+    blend = event.shared.blend[pause_kind(user, event.time)]
+    interest(users, items, event.user, scratch.query)
     _gather_features(model, event, weights, count)
-    _find_errors(blend, scratch.features, scratch.errors, count)
+    _find_errors(blend, scratch, count)
     if event.updates_items and items.head[event.item].events > 0:
         _learn_blend(blend, scratch, update_weight)
     if not event.params.ranking_factors:

@@ -8,7 +8,7 @@ import math
 from enum import IntEnum, auto
 
 from stream_rec.model.batch import Floats
-from stream_rec.model.kernel_args import EventContext, ModelArrays, Scratch, in_visit
+from stream_rec.model.kernel_args import EventContext, ModelArrays, Scratch, in_sitting
 from stream_rec.model.simd.compiling import inline
 from stream_rec.model.simd.lanes import WIDTH, broadcast, greater, lesser, load, store, total
 from stream_rec.model.simd.vectors import bounded, clip, log2
@@ -56,7 +56,7 @@ def _fill_inputs(
     user: Record, item: Record, event: EventContext, estimate: float, product: float, inputs: Floats
 ) -> None:
     """The numbers here only shift and scale each input to about ±1."""
-    shared, has_rated, visiting = event.shared, user.ratings > 0, in_visit(user, event.now)
+    shared, has_rated, visiting = event.shared, user.ratings > 0, in_sitting(user, event.now)
     inputs[Input.ITEM_POPULARITY] = (item.ratings + 1) / (shared.ratings / (shared.rated_items + 1) + 1)
     inputs[Input.USER_RATINGS] = 1 + user.ratings
     inputs[Input.PAUSE] = 1 + clip(event.now - user.last_time, 0.0, _LONGEST_PAUSE_SECONDS)

@@ -51,7 +51,7 @@ def _weighted(innovation: Innovation, update_weight: float) -> Innovation:
 
 
 @inline
-def begin_visit(user: Record) -> None:
+def begin_sitting(user: Record) -> None:
     user.recent_error = user.visit_ratings = 0.0
     user.bias_variance += _VISIT_DRIFT * (1 - user.bias_variance)
 

@@ -6,7 +6,6 @@ from stream_rec.model.simd.compiling import inline
 from stream_rec.model.simd.vectors import clip
 from stream_rec.model.state.rows import Record
 
-LOW, LUKEWARM, LIKED = range(3)
 _FEW_RATINGS = 50
 
 
@@ -40,8 +39,15 @@ def count_rating(shared: Record, rating: float) -> None:
 
 
 @inline
-def classify_rating(shared: Record, params: Record, rating: float) -> int:
-    """LOW in the bottom fifth of the range in use, LUKEWARM in the next fifth, and LIKED above."""
+def least_liked(shared: Record, params: Record) -> float:
+    """The mean, less a little for its rounding, which matters where all ratings are alike."""
+    mean = mean_and_spread(shared, params)[0]
+    return mean - 1e-6 * abs(mean)
+
+
+@inline
+def is_poor(shared: Record, params: Record, rating: float) -> bool:
+    """In the bottom two fifths of the range in use, such as 2 of 5."""
     mean, spread = mean_and_spread(shared, params)
     low, high = max(shared.lowest, mean - 3 * spread), min(shared.highest, mean + 3 * spread)
     position = (rating - params.low) / (params.high - params.low)
@@ -50,4 +56,4 @@ def classify_rating(shared: Record, params: Record, rating: float) -> int:
         position = seen if shared.ratings >= _FEW_RATINGS else max(seen, position)
     elif shared.ratings >= _FEW_RATINGS:
         position = 1.0  # A log whose ratings are all alike is a log of likes.
-    return LOW if position < 0.2 else LUKEWARM if position < 0.4 else LIKED
+    return bool(position < 0.4)

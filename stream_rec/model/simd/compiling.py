@@ -9,21 +9,38 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.types import unliteral
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # NaN and infinity carry meaning here, so the fast-math flags that assume them away stay off.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
 _PACKAGE = Path(__file__).parents[2]
-_COMPILED_FROM = [*sorted((_PACKAGE / "model").rglob("*.py")), _PACKAGE / "contracts" / "limits.py"]
+_COMPILED_FROM = [
+    *sorted((_PACKAGE / "model").rglob("*.py")),
+    *(_PACKAGE / "contracts" / name for name in ("limits.py", "type_bits.py")),
+]
 """The files whose functions or constants a kernel may inline."""
 _SOURCES = hashlib.sha256(b"".join(path.read_bytes() for path in _COMPILED_FROM))
 
 
+def _for_kernels(function: Function, **options: Any) -> Function:
+    options |= {"no_cpython_wrapper": True, **_OPTIONS}
+    compiled: Any = numba.njit(**options)(function)
+    # Numba would compile it again, with all that it calls, for each constant that it is given.
+    resolve = compiled.get_call_template
+    compiled.get_call_template = lambda arguments, named: resolve(tuple(map(unliteral, arguments)), named)
+    return cast(Function, compiled)
+
+
 def inline(function: Function) -> Function:
     """Compile into each caller. Python cannot call the result."""
-    options: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, **_OPTIONS}
-    return cast(Function, numba.njit(**options)(function))
+    return _for_kernels(function, forceinline=True)
+
+
+def subroutine(function: Function) -> Function:
+    """Like `inline`, but called and not copied, which compiles faster. For large functions that run seldom."""
+    return _for_kernels(function)
 
 
 def kernel(function: Function) -> Function:

@@ -21,10 +21,9 @@ class ModelCatalog:
         """List the item, even if it was forgotten, and let it start from its tags."""
         chosen = self._admit_tags(tags)
         row = self._items.to_change(item)
-        if row["events"] == 0:
-            self._items.shared["waiting"] += int(row["kind"] != CATALOGUED)
-            if len(tags):
-                row["target"] = self._items.rows["target"][chosen[chosen != NONE]].mean(axis=0)
+        self._items.shared["item_rows"] = max(self._items.shared["item_rows"][0], item + 1)
+        if row["events"] == 0 and len(tags):
+            row["target"] = self._items.rows["target"][chosen[chosen != NONE]].mean(axis=0)
         row["kind"], row["tags"] = CATALOGUED, chosen
 
     def describe_user(self, user: int, tags: Sequence[int]) -> None:
@@ -33,9 +32,7 @@ class ModelCatalog:
 
     def forget_item(self, item: int) -> None:
         """Keep the item out of every list until it is described again."""
-        row = self._items.to_change(item)
-        self._items.shared["waiting"] -= int(row["events"] == 0 and row["kind"] == CATALOGUED)
-        row["kind"] = FORGOTTEN
+        self._items.to_change(item)["kind"] = FORGOTTEN
 
     def _admit_tags(self, tags: Sequence[int]) -> Indices:
         self._items.reserve(max(tags, default=-1) + 1)

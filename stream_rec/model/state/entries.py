@@ -52,7 +52,8 @@ def set_weight(users: UserArrays, items: ItemArrays, event: EventContext, entry:
 
 
 @inline
-def record(entry: Record, rating: float, time: float, hide_seconds: float) -> None:
+def record(entry: Record, rating: float, time: float, hide_seconds: float, types: int) -> None:
+    entry.types |= types
     hidden_until = max(entry.time + entry.hide_seconds, time + hide_seconds if hide_seconds else 0.0)
     if not math.isnan(rating):
         entry.rating, entry.time = rating, time

@@ -26,6 +26,7 @@ class Feedback(NamedTuple):
     rating: float
     weight: float
     hide_seconds: float
+    types: int
     events: int
     lead: int
 
@@ -34,7 +35,7 @@ class Feedback(NamedTuple):
 def _add(arena: Arena, user: int, item: int, time: float, feedback: Feedback) -> None:
     place = append(arena, user, ~item, time)
     entry = arena.entries[place]
-    entry.rating, entry.weight, entry.hide_seconds, entry.count, entry.item_events = feedback
+    entry.rating, entry.weight, entry.hide_seconds, entry.types, entry.count, entry.item_events = feedback
     mark_changed(arena, user, place)
 
 
@@ -42,7 +43,9 @@ def _add(arena: Arena, user: int, item: int, time: float, feedback: Feedback) ->
 def log_event(arena: Arena, user: int, entry: Record, time: float, feedback: Feedback) -> None:
     """Call this before the event changes its item's `entry`. The user's block needs room for two more entries."""
     if entry.count and find(arena, user, ~entry.item) == NONE:
-        before = Feedback(1.0 * entry.rating, 1.0 * entry.weight, 1.0 * entry.hide_seconds, 1 * entry.count, 0)
+        before = Feedback(
+            1.0 * entry.rating, 1.0 * entry.weight, 1.0 * entry.hide_seconds, 1 * entry.types, 1 * entry.count, 0
+        )
         _add(arena, user, entry.item, entry.time, before)
     if entry.count or feedback.lead:
         _add(arena, user, entry.item, time, feedback)
@@ -91,7 +94,7 @@ def _sum_into(total: Record, event: Record) -> None:
     rerated, is_latest = not (math.isnan(event.rating) or math.isnan(total.rating)), event.time >= total.time
     total.count += event.count
     total.weight = combined_weight(total.weight, event.weight, total.count, rerated, is_latest)
-    record(total, event.rating if is_latest or not rerated else math.nan, event.time, event.hide_seconds)
+    record(total, event.rating if is_latest or not rerated else math.nan, event.time, event.hide_seconds, event.types)
 
 
 @inline

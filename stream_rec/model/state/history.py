@@ -110,6 +110,7 @@ def append(arena: Arena, user: int, item: int, time: float) -> int:
     entry = arena.entries[block.start + block.length]
     entry.item, entry.count, entry.time, entry.item_events = item, 0, time, 0
     entry.rating, entry.weight, entry.hide_seconds = np.nan, 0.0, 0.0
+    entry.types, entry.visits, entry.habit = 0, 0, 0.0
     block.length += 1
     block.logged += item < 0
     if item_count(block) > block.buckets:
@@ -164,7 +165,7 @@ def _grow_blocks(arena: Arena, users: Indices, counts: Indices) -> int:
     return lacking
 
 
-def _runs(starts: Records, lengths: Records) -> NDArray[np.int64]:
+def runs(starts: Records, lengths: Records) -> NDArray[np.int64]:
     """The ranges [start, start + length), end to end."""
     ends = np.cumsum(lengths, dtype=np.int64)
     return np.repeat(starts - (ends - lengths), lengths) + np.arange(ends[-1] if len(ends) else 0)
@@ -183,7 +184,8 @@ def item_entries(entries: Records) -> Records:
 
 def events_in(entries: Records, lengths: Indices) -> tuple[Indices, Records]:
     """The events in stored histories that are given end to end: each one's user, and records of `STORED_EVENT`."""
-    owners, events = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths), entries.copy().view(STORED_EVENT)
+    owners, events = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths), np.empty(len(entries), STORED_EVENT)
+    as_bytes(events)[:] = as_bytes(np.ascontiguousarray(entries))[:, : STORED_EVENT.itemsize]
     logged = events["item"] < 0
     events["item"][logged] = ~events["item"][logged]
     events["lead"][~logged] = 0
@@ -238,7 +240,7 @@ class Histories:
 
     def end_to_end(self, users: int) -> tuple[Records, Indices]:
         blocks = self.arena.blocks[:users]
-        return self.arena.entries.take(_runs(blocks["start"], blocks["length"])), blocks["length"].copy()
+        return self.arena.entries.take(runs(blocks["start"], blocks["length"])), blocks["length"].copy()
 
     def load(self, users: Indices, entries: Records, lengths: Indices) -> None:
         """Take stored histories, given end to end."""
@@ -246,7 +248,7 @@ class Histories:
         self.make_room(users, lengths)
         blocks = self.arena.blocks
         blocks["length"][users] = blocks["stored_length"][users] = lengths
-        places = _runs(blocks["start"][users], lengths)
+        places = runs(blocks["start"][users], lengths)
         as_bytes(self.arena.entries)[places] = as_bytes(np.ascontiguousarray(entries))
         self.arena.links["page_changed"][places] = False
         _index_all(self.arena, users)
@@ -265,12 +267,12 @@ class Histories:
         blocks = self.arena.blocks[users]
         page_counts = -(-np.maximum(blocks["length"], blocks["stored_length"]) // PAGE_ENTRIES)
         owners = np.repeat(np.arange(len(users)), page_counts)
-        pages = _runs(np.zeros_like(page_counts), page_counts)
+        pages = runs(np.zeros_like(page_counts), page_counts)
         starts = blocks["start"][owners]
         lengths = np.clip(blocks["length"][owners] - pages * PAGE_ENTRIES, 0, PAGE_ENTRIES)
         flags = self.arena.links["page_changed"]
         changed = (lengths == 0) | flags[starts + pages]
         flags[starts + pages] = False
         self.arena.blocks["stored_length"][users] = blocks["length"]
-        entries = self.arena.entries.take(_runs((starts + pages * PAGE_ENTRIES)[changed], lengths[changed]))
+        entries = self.arena.entries.take(runs((starts + pages * PAGE_ENTRIES)[changed], lengths[changed]))
         return users[owners[changed]], pages[changed].astype(np.int32), entries, lengths[changed].astype(np.int32)

@@ -6,6 +6,7 @@ import numpy as np
 
 from stream_rec.config.model import ModelSettings
 from stream_rec.model.batch import Floats, Records
+from stream_rec.model.reranking.inputs import USUAL_SHARE, first_weights
 from stream_rec.model.simd.compiling import inline, kernel
 from stream_rec.model.simd.lanes import WIDTH
 from stream_rec.model.state.rows import CORRECTOR_INPUTS, NONE, SHARED, as_bytes
@@ -13,14 +14,14 @@ from stream_rec.model.state.rows import CORRECTOR_INPUTS, NONE, SHARED, as_bytes
 USER_FACTOR_VARIANCE = 0.3
 PLAIN_VARIANCE = 0.2
 CONTRAST_VARIANCE = 0.1
-LEAST_LUKEWARM = -0.5
-"""The interest that a lukewarm rating shows starts here, and counts only once evidence has raised it past 0."""
 FIRST_SQUARES = 1.0
 """Where Adagrad's sums of squared gradients start."""
 _FACTOR_SPREAD = {"kalman": 0.04, "sgd": 0.1}
 _RANKING_SPREAD = 0.05
 _FIRST_BLEND = (1.0, 1.0, 0.3, 1.0)
 """The starting weight of each ranking feature."""
+_FIRST_LONG_PAUSE = 30 * 86_400
+_HIDDEN_SPREAD = 0.15
 
 
 @inline
@@ -52,7 +53,7 @@ def blank_user(kind: np.dtype[Any], settings: ModelSettings) -> Records:
     row["factor_variance"] = USER_FACTOR_VARIANCE
     row["bias_variance"] /= 2  # Users differ less than items do.
     row["contrast_variance"] = CONTRAST_VARIANCE
-    row["recent"] = row["lukewarm_item"] = NONE
+    row["recent"] = row["basket"] = row["shown"] = NONE
     row["taste_squares"] = FIRST_SQUARES
     return row
 
@@ -60,7 +61,7 @@ def blank_user(kind: np.dtype[Any], settings: ModelSettings) -> Records:
 def blank_item(kind: np.dtype[Any], settings: ModelSettings) -> Records:
     row = _blank(kind, settings)
     row["variances"] = settings.factor_variance
-    row["successors"] = NONE
+    row["successors"] = row["companions"] = NONE
     row["target_squares"] = row["context_squares"] = FIRST_SQUARES
     return row
 
@@ -82,6 +83,8 @@ def blank_shared() -> Records:
     _scatter(shared["hidden_weights"], 0, CORRECTOR_INPUTS * WIDTH, 0.15, 3)
     shared["hidden_weights"][:, 1::2] = shared["hidden_weights"][:, ::2]
     shared["output_weights"] = np.resize([0.05, -0.05], WIDTH)
-    shared["lukewarm"] = LEAST_LUKEWARM
+    shared["long_pause"] = _FIRST_LONG_PAUSE
+    _scatter(shared["rerank_hidden"][0], 0, shared["rerank_hidden"].shape[-1], _HIDDEN_SPREAD, 4)
+    shared["rerank_direct"], shared["rerank_offset"] = first_weights(), np.log2(USUAL_SHARE)
     shared["sample"] = NONE
     return shared

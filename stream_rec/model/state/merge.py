@@ -6,12 +6,12 @@ Each function takes `ours`, the `base` that we started from and `stored`, and re
 import numpy as np
 
 from stream_rec.model.batch import Floats, Indices, Records
-from stream_rec.model.ranking import successors
+from stream_rec.model.ranking import baskets, successors
 from stream_rec.model.ranking.popularity import HALF_LIVES
 from stream_rec.model.rating import kalman
 from stream_rec.model.simd.compiling import kernel
 from stream_rec.model.simd.vectors import BOUND
-from stream_rec.model.state.rows import NONE, SUCCESSORS, TAG
+from stream_rec.model.state.rows import NONE, TAG
 
 
 class _Merge:
@@ -47,8 +47,8 @@ class _Merge:
     def steps(self, field: str) -> None:
         """Both changes, less the part of ours that repeats theirs."""
         ours, theirs = self.our(field), self.their(field)
-        overlap = np.einsum("ij,ij->i", ours, theirs) / (np.einsum("ij,ij->i", ours, ours) + 1e-20)
-        self.rows[field] = np.clip(self.stored[field] + ours * (1 - np.clip(overlap, 0, 1))[:, None], -BOUND, BOUND)
+        overlap = np.einsum("...j,...j", ours, theirs) / (np.einsum("...j,...j", ours, ours) + 1e-20)
+        self.rows[field] = np.clip(self.stored[field] + ours * (1 - np.clip(overlap, 0, 1))[..., None], -BOUND, BOUND)
 
     def evidence(self, field: str, variance: str, memory: float, bound: float = np.inf) -> None:
         """Add the evidence in θ/v and 1/v. Our ratings fade theirs, as if they had been learned afterwards."""
@@ -67,41 +67,43 @@ class _Merge:
             rows[field] * np.exp2(np.clip((rows[clock] - latest)[:, None] / HALF_LIVES, -40, 0))
             for rows in (self.ours, self.base, self.stored)
         )
-        self.rows[field], self.rows[clock] = np.maximum(stored + np.maximum(ours - base, 0), 1e-12), latest
+        self.rows[field], self.rows[clock] = np.maximum(stored + np.maximum(ours - base, 0), 1e-12 * (ours > 0)), latest
 
 
 @kernel
-def _merge_successors(items: Indices, counts: Floats, merged_items: Indices, merged_counts: Floats) -> None:
+def _merge_counts(items: Indices, counts: Floats, merged_items: Indices, merged_counts: Floats) -> None:
     """Each row holds three tables end to end, with signed counts. Sum them by item and keep the strongest."""
     for row in range(len(items)):
-        for place in range(3 * SUCCESSORS):
+        for place in range(items.shape[1]):
             item, count = items[row, place], 0.0
             if item == NONE:
                 continue
-            for other in range(place, 3 * SUCCESSORS):
+            for other in range(place, items.shape[1]):
                 if items[row, other] == item:
                     count += counts[row, other]
                     items[row, other] = NONE
             weakest = 0
-            for other in range(SUCCESSORS):
+            for other in range(merged_items.shape[1]):
                 if merged_counts[row, other] < merged_counts[row, weakest]:
                     weakest = other
             if count > max(merged_counts[row, weakest], 1e-6):
                 merged_items[row, weakest], merged_counts[row, weakest] = item, count
 
 
-def _successors(merge: _Merge) -> None:
-    we_moved = merge.our("departures") != 0
-    both = we_moved & (merge.their("departures") != 0)
-    for field in ("successors", "successor_counts"):
+def _count_table(merge: _Merge, fields: tuple[str, str], counted_by: str, memory: float) -> None:
+    """`fields` name the table's items and its counts."""
+    we_moved = merge.our(counted_by) != 0
+    both = we_moved & (merge.their(counted_by) != 0)
+    for field in fields:
         merge.rows[field][we_moved] = merge.ours[field][we_moved]
-    kept = np.exp(-np.abs(merge.our("departures")[both]) / successors.MEMORY)[:, None]
+    kept = np.exp(-np.abs(merge.our(counted_by)[both]) / memory)[:, None]
     tables = (merge.ours, merge.stored, merge.base)
-    items = np.hstack([rows["successors"][both] for rows in tables])
-    counts = np.hstack([rows["successor_counts"][both] * by for rows, by in zip(tables, (1, kept, -kept), strict=True)])
-    merged = np.full((len(items), SUCCESSORS), NONE, np.int32), np.zeros((len(items), SUCCESSORS), np.float32)
-    _merge_successors(items, counts, *merged)
-    merge.rows["successors"][both], merge.rows["successor_counts"][both] = merged
+    items = np.hstack([rows[fields[0]][both] for rows in tables])
+    counts = np.hstack([rows[fields[1]][both] * by for rows, by in zip(tables, (1, kept, -kept), strict=True)])
+    shape = (len(items), items.shape[1] // len(tables))
+    merged = np.full(shape, NONE, np.int32), np.zeros(shape, np.float32)
+    _merge_counts(items, counts.astype(np.float32), *merged)
+    merge.rows[fields[0]][both], merge.rows[fields[1]][both] = merged
 
 
 def merge_items(ours: Records, base: Records, stored: Records) -> Records:
@@ -115,7 +117,10 @@ def merge_items(ours: Records, base: Records, stored: Records) -> Records:
     for field in ("implicit", "target", "context"):
         merge.steps(field)
     merge.decayed("popularity", "time")
-    _successors(merge)
+    merge.decayed("openings", "time")
+    merge.add("visits", "returns", "return_gaps", "purchases", "repurchases", "pairings")
+    _count_table(merge, ("successors", "successor_counts"), "departures", successors.MEMORY)
+    _count_table(merge, ("companions", "companion_counts"), "pairings", baskets.MEMORY)
 
     tags = merge.rows["kind"] == TAG
     if tags.any():
@@ -133,13 +138,18 @@ def merge_items(ours: Records, base: Records, stored: Records) -> Records:
 
 def merge_shared(ours: Records, base: Records, stored: Records) -> Records:
     merge = _Merge(ours, base, stored)
-    merge.add("events", "ratings", "rated_items", "waiting", "rating_sum", "rating_squares")
+    merge.add("events", "ratings", "rated_items", "rerank_steps", "rating_sum", "rating_squares")
     merge.overwrite("sample", "last_time")
-    for field in ("arrivals", "lukewarm", "mix", "blend"):
+    for field in ("long_pause", "mix", "blend", "rerank_offset"):
         merge.average(field, "events")
     merge.steps("hidden_weights")
     merge.steps("output_weights")
+    for layer in ("rerank_hidden", "rerank_direct", "rerank_output"):
+        merge.steps(layer)
+        merge.rows[f"{layer}_squares"] = np.maximum(stored[f"{layer}_squares"] + merge.our(f"{layer}_squares"), 1e-9)
     merge.decayed("totals", "clock")
+    merge.decayed("opening_totals", "clock")
+    merge.rows["item_rows"] = np.maximum(ours["item_rows"], stored["item_rows"])
     if rated := [rows for rows in (ours, stored) if rows["ratings"][0]]:
         merge.rows["lowest"] = min(rows["lowest"][0] for rows in rated)
         merge.rows["highest"] = max(rows["highest"][0] for rows in rated)

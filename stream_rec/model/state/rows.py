@@ -18,6 +18,12 @@ Record = Any
 RECENT = 12
 """How many of a user's last items are kept in the row."""
 SUCCESSORS = 4 * WIDTH
+COMPANIONS = 2 * WIDTH
+"""How many of the items that were bought with an item it keeps."""
+BASKET = 10
+"""How many of the purchases in a user's visit are kept in the row."""
+SHOWN = 32
+"""How many items that a user has passed over are kept in the row."""
 ROW_TAGS = 4
 """How many of its tags a user or item starts from."""
 SAMPLE = 64
@@ -27,6 +33,9 @@ PAUSES = 4
 """Kinds of pause since a user's last event. Each has its own blend."""
 RANKING_FEATURES = 4
 """Each has a weight in the blend, so a new one changes the stored format. See ranking/features.py."""
+NETWORKS = 4
+"""The reranker's. See reranking/network.py."""
+CANDIDATE_INPUTS, CONTEXT_INPUTS, HIDDEN_UNITS = 3 * WIDTH, WIDTH, WIDTH
 NONE = -1
 """An empty place in a list of items."""
 
@@ -43,9 +52,10 @@ USER_HEAD = np.dtype(
     [
         ("events", "<i8"),
         ("last_time", "<f8"),
+        ("visit_start", "<f8"),
         ("ratings", "<u4"),
         ("stale_events", "<u4"),
-        ("lukewarm_item", "<i4"),
+        ("visit_events", "<u4"),
         *_BIASES,
         *_floats("factor_variance", "contrast", "contrast_variance", "implicit_norm", "taste_squares"),
         # What the corrector knows of the user's habits.
@@ -54,6 +64,9 @@ USER_HEAD = np.dtype(
         ("tags", "<i4", ROW_TAGS),
         ("recent", "<i4", RECENT),
         ("recent_weights", "<f4", RECENT),
+        ("basket", "<i4", BASKET),
+        ("shown", "<i4", SHOWN),
+        ("shown_counts", "u1", SHOWN),
         ("partition_id", "<i4"),  # For consumers: the partition that all the user's events came from, if only one.
     ],
     align=True,
@@ -61,6 +74,7 @@ USER_HEAD = np.dtype(
 ITEM_HEAD = np.dtype(
     [
         ("popularity", "<f4", WIDTH),
+        ("openings", "<f4", WIDTH),
         ("events", "<i8"),
         ("ratings", "<i8"),
         ("time", "<f8"),
@@ -71,7 +85,11 @@ ITEM_HEAD = np.dtype(
         ("successors", "<i4", SUCCESSORS),
         ("successor_counts", "<f4", SUCCESSORS),
         ("tags", "<i4", ROW_TAGS),
-        ("spare", "<i4", 12),  # Rows are whole cache lines.
+        # How often users come back to the item. `return_gaps` sums log₂ of the seconds that they took.
+        *[(name, "<f8") for name in ("visits", "returns", "return_gaps", "purchases", "repurchases")],
+        ("pairings", "<f8"),
+        ("companions", "<i4", COMPANIONS),
+        ("companion_counts", "<f4", COMPANIONS),
     ],
     align=True,
 )
@@ -80,31 +98,38 @@ SHARED = np.dtype(
         ("events", "<i8"),
         ("ratings", "<i8"),
         ("rated_items", "<i8"),
-        ("waiting", "<i8"),
+        ("item_rows", "<i8"),  # Up to the last that was met or described. A table may have more reserved.
         *[(name, "<f8") for name in ("rating_sum", "rating_squares", "lowest", "highest", "clock", "last_time")],
-        ("arrivals", "<f8"),
-        ("lukewarm", "<f8"),
+        ("long_pause", "<f8"),
+        ("rerank_steps", "<f8", NETWORKS),
         ("totals", "<f8", WIDTH),
+        ("opening_totals", "<f8", WIDTH),
         ("mix", "<f4", WIDTH),
         ("blend", "<f4", (PAUSES, RANKING_FEATURES)),
         ("hidden_weights", "<f4", CORRECTOR_INPUTS * WIDTH),
         ("output_weights", "<f4", WIDTH),
         ("sample", "<i4", SAMPLE),
+        ("rerank_hidden", "<f4", (NETWORKS, (CANDIDATE_INPUTS + CONTEXT_INPUTS) * HIDDEN_UNITS)),
+        ("rerank_direct", "<f4", (NETWORKS, CANDIDATE_INPUTS)),
+        ("rerank_output", "<f4", (NETWORKS, HIDDEN_UNITS)),
+        ("rerank_offset", "<f4", NETWORKS),
+        ("rerank_hidden_squares", "<f4", (NETWORKS, CANDIDATE_INPUTS + CONTEXT_INPUTS)),
+        ("rerank_direct_squares", "<f4", (NETWORKS, CANDIDATE_INPUTS)),
+        ("rerank_output_squares", "<f4", (NETWORKS, HIDDEN_UNITS)),
     ],
     align=True,
 )
-ENTRY = np.dtype(
-    [
-        ("item", "<i4"),
-        ("count", "<u4"),
-        ("time", "<f8"),
-        *_floats("rating", "weight", "hide_seconds"),
-        ("item_events", "<u2"),
-    ]
-)
+_EVENTS = [
+    ("item", "<i4"),
+    ("count", "<u4"),
+    ("time", "<f8"),
+    *_floats("rating", "weight", "hide_seconds"),
+    ("types", "<u4"),
+]
+ENTRY = np.dtype([*_EVENTS, ("item_events", "<u2"), ("visits", "<u2"), ("habit", "<f4")])
 """`time` is that of the rating, or with none that of the latest event, and `hide_seconds` runs on from it.
-`item_events` holds the low bits of the item's count at the user's last event."""
-STORED_EVENT = np.dtype([*ENTRY.descr[:-1], ("lead", "<u2")])
+`item_events` holds the low bits of the item's count at the user's last event. `habit` is a fading count of `visits`."""
+STORED_EVENT = np.dtype([*_EVENTS, ("lead", "<u2")])
 """One event, or `count` old events on one item that can no longer be told apart. `lead` is how far `time` was ahead of
 the event's arrival, in units of `LEAD_SECONDS`."""
 LEAD_SECONDS = 0.01

@@ -1,8 +1,9 @@
 """No list holds an item that is unavailable, expired or deleted."""
 
 from stream_rec.query.index.blocks import ItemFilter
-from stream_rec.query.list_query import ListQuery
+from stream_rec.query.strategies.base import Strategy
 
 
-def restrict(query: ListQuery, item_filter: ItemFilter) -> ItemFilter:
+def restrict(strategy: Strategy, item_filter: ItemFilter) -> ItemFilter:
+    query = strategy.query
     return item_filter.while_listed(query.snapshot.catalog.listed_until, query.now)

@@ -51,11 +51,9 @@ class ItemFilter(NamedTuple):
         return self._replace(members=self.members & members if len(self.members) else members)
 
     def allows(self, rows: Indices) -> Mask:
-        """`until` must be given."""
-        known = rows < len(self.until)
-        rows = np.where(known, rows, 0)
-        passes = known & (self.until[rows] > self.now) & np.isin(rows, self.left_out, invert=True)
-        return passes & self.members[rows] if len(self.members) else passes
+        passes = np.empty(len(rows), bool)
+        _allow(ItemFilter(np.sort(self.left_out), *self[1:]), np.require(rows, np.int32, ("C", "W")), passes)
+        return passes
 
 
 class BaseScores(NamedTuple):
@@ -226,6 +224,15 @@ def _passes(item_filter: ItemFilter, row: int) -> bool:
     until, members = item_filter.until, item_filter.members
     listed = len(until) == 0 or (row < len(until) and until[row] > item_filter.now)
     return bool(listed and (len(members) == 0 or members[row]))
+
+
+@kernel
+def _allow(item_filter: ItemFilter, rows: Indices, passes: Mask) -> None:
+    """`left_out` must be sorted."""
+    left_out = item_filter.left_out
+    for at, row in enumerate(rows):
+        place = np.searchsorted(left_out, row)
+        passes[at] = _passes(item_filter, row) and not (place < len(left_out) and left_out[place] == row)
 
 
 @inline

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from itertools import chain
+from typing import cast
 
 import numpy as np
 from cachetools import LRUCache
@@ -65,11 +66,13 @@ class CatalogIndex:
         item = self._names.index(item_id)
         if item is None or self.listed_until[item] > 0:
             return item
-        return None if self._withdrawn_at[item] > 0 or self._entries[item].deleted else item
+        if entry := self._entries.get(item):
+            return None if entry.deleted else item
+        return item if self._model.items["events"][item] else None
 
     def is_unheard_of(self, item_id: str) -> bool:
         item = self._names.index(item_id)
-        return item is None or (self.listed_until[item] == 0 and item not in self._entries)
+        return item is None or (self.known(item_id) is None and item not in self._entries)
 
     def describe(self, item: int) -> Item:
         described: Item = {"item_id": self._names.id(item)}
@@ -85,7 +88,11 @@ class CatalogIndex:
         if item is None:
             return {"item_id": item_id, "known_item": False, "available": False, "expires_at": None}
         entry = self._entries.get(item, _UNDESCRIBED)
-        return {**self.describe(item), "known_item": True, "available": entry.available, "expires_at": entry.expires_at}
+        record = {"known_item": True, "available": entry.available, "expires_at": entry.expires_at}
+        content = {"description": entry.description, "properties": dict(entry.properties), "embedding": entry.vector}
+        return cast(
+            ItemRecord, self.describe(item) | record | {name: value for name, value in content.items() if value}
+        )
 
     def _index_entry(self, item: int, entry: CatalogEntry) -> None:
         expiry = math.inf if entry.expires_at is None else max(entry.expires_at, 0)

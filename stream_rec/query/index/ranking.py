@@ -1,4 +1,4 @@
-"""The best items by the model's ranking score or by trend, without visiting them all.
+"""The best items by the first stage's score or by trend, without visiting them all.
 
 Every commit moves every item's prior, since the clock and the blend of half-lives move. So each block of items has a
 dummy item with the greatest popularity in the block. Its prior is an upper bound for the block, and the items' own
@@ -14,7 +14,6 @@ from stream_rec.model.batch import Floats, Indices, Records
 from stream_rec.model.model import Model
 from stream_rec.model.simd.compiling import kernel
 from stream_rec.model.simd.lanes import greater, load, store
-from stream_rec.model.state.rows import CATALOGUED
 from stream_rec.query.index.blocks import BLOCK, BaseScores, BlockIndex, ItemFilter, Ranked, SearchQuery
 
 BaseScorer = Callable[[Model, Indices | None], Floats]
@@ -92,10 +91,8 @@ class RankingIndex:
 
 @kernel
 def _raise_bounds(bounds: Records, heads: Records, places: Indices, items: Indices) -> None:
-    """A prior grows with an item's counts and their time, and is higher while it awaits its first event."""
+    """A prior grows with an item's counts and their time."""
     for item in items:
         head, bound = heads[item], bounds[places[item] // BLOCK]
         store(bound.popularity, 0, greater(load(bound.popularity, 0), load(head.popularity, 0)))
         bound.time = max(bound.time, head.time)
-        if head.events == 0 and head.kind == CATALOGUED:
-            bound.kind = CATALOGUED

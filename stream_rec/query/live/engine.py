@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from stream_rec.contracts.answers import (
+    BoughtTogether,
     ItemRecord,
     Page,
     Prediction,
@@ -15,7 +16,14 @@ from stream_rec.contracts.answers import (
     UserRecord,
 )
 from stream_rec.contracts.list_ids import ServedList, make_list_id
-from stream_rec.contracts.requests import ListRequest, PageRequest, Pair, SimilarItemsRequest, SimilarUsersRequest
+from stream_rec.contracts.requests import (
+    CartRequest,
+    ListRequest,
+    PageRequest,
+    Pair,
+    SimilarItemsRequest,
+    SimilarUsersRequest,
+)
 from stream_rec.model import scoring
 from stream_rec.model.state.rows import NONE
 from stream_rec.model.state.users import User
@@ -25,8 +33,7 @@ from stream_rec.query.live.queries import page_query, user_query
 from stream_rec.query.live.user_record import user_record
 from stream_rec.query.live.variants import ListPlan, VariantSplit
 from stream_rec.query.pipeline import make_page
-from stream_rec.query.strategies import STRATEGIES
-from stream_rec.query.strategies.similar import Similar
+from stream_rec.query.strategies import STRATEGIES, similar
 from stream_rec.query.strategies.trending import Trending
 from stream_rec.settings import Settings
 from stream_rec.store.connection import Store
@@ -69,14 +76,19 @@ class Engine:
             return make_page(Trending(page_query(snapshot, request)))
 
     def similar_items(self, request: SimilarItemsRequest) -> SimilarItems:
-        """By cosine. An unknown item gets what is trending."""
+        return self._for_anchors(similar.Similar, request, [request.item_id])
+
+    def bought_together(self, request: CartRequest) -> BoughtTogether:
+        return self._for_anchors(similar.BoughtTogether, request, request.item_id[::-1])
+
+    def _for_anchors(self, strategy: type[similar.Similar], request: PageRequest, item_ids: list[str]) -> SimilarItems:
+        """Unknown items get what is trending."""
         with self.live.with_users([]) as (snapshot, _):
             query = page_query(snapshot, request)
-            query.anchor = snapshot.catalog.known(request.item_id)
-            similar = Similar(query)
+            query.anchors = [item for item in map(snapshot.catalog.known, dict.fromkeys(item_ids)) if item is not None]
             return {
-                **make_page(similar if similar.is_possible else Trending(query)),
-                "known_item": query.anchor is not None,
+                **make_page(strategy(query) if query.anchors else Trending(query)),
+                "known_item": bool(query.anchors),
             }
 
     def predict(self, pairs: Sequence[Pair]) -> list[Prediction]:

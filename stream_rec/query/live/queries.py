@@ -1,12 +1,12 @@
 """From a request, which names items by id, to the pipeline's query."""
 
+import secrets
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from stream_rec.contracts import cursor, limits
 from stream_rec.contracts.batches import interpret_all
-from stream_rec.contracts.event_rules import trains
 from stream_rec.contracts.events import Interaction
 from stream_rec.contracts.requests import ListRequest, PageRequest
 from stream_rec.model import scoring
@@ -36,7 +36,9 @@ def user_query(snapshot: LiveSnapshot, request: ListRequest, plan: ListPlan, use
         query.user = _after(snapshot, query.user, request.history)
     query.include_seen, query.explain = request.include_seen, request.explain
     query.diversity, query.novelty, query.exploration = plan.diversity, plan.novelty, plan.exploration
-    query.seed = f"{request.user_id}:{query.user.row['events'][0]}:{request.cursor}"
+    # Visitors with no id cannot be told apart, so each request of theirs explores afresh.
+    visitor = secrets.token_hex(8) if request.user_id is None else request.user_id
+    query.seed = f"{visitor}:{query.user.row['events'][0]}:{request.cursor}"
     if request.candidates is not None:
         query.candidates = np.unique(_rows(snapshot, request.candidates))
         if request.candidates and "n" not in request.model_fields_set:
@@ -56,8 +58,8 @@ def _after(snapshot: LiveSnapshot, user: User, history: Sequence[Interaction]) -
     meanings = interpret_all(snapshot.manifest.settings, history, "history")
     met = [
         (0, item, *meaning)
-        for event, (event_type, *meaning) in zip(history, meanings, strict=True)
-        if trains(event_type) and (item := snapshot.names.index(str(event["item_id"]))) is not None
+        for event, (_, *meaning) in zip(history, meanings, strict=True)
+        if (item := snapshot.names.index(str(event["item_id"]))) is not None
     ]
     return scoring.fold_in(snapshot.model, user, EventBatch(*map(np.array, zip(*met, strict=True)))) if met else user
 

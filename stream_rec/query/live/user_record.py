@@ -35,4 +35,5 @@ def _entry(snapshot: LiveSnapshot, entry: Records) -> HistoryEntry:
         "timestamp": float(entry["time"]),
         "hide_seconds": None if math.isinf(hide_seconds) else hide_seconds,
         "events": int(entry["count"]),
+        "types": snapshot.manifest.settings.type_names(int(entry["types"])),
     }

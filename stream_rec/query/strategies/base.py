@@ -1,11 +1,18 @@
 """What the pipeline asks of a strategy. Only `score` is required."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
+from stream_rec.contracts.answers import Cause
 from stream_rec.model.batch import Floats, Indices
 from stream_rec.query.index.blocks import ItemFilter, Ranked
 from stream_rec.query.list_query import ListQuery
+
+
+class Explanation(NamedTuple):
+    cause: Cause
+    contributions: dict[int, float]
+    """What items of the user's history added to the score. Only those that made a real difference."""
 
 
 class Strategy(ABC):
@@ -15,6 +22,10 @@ class Strategy(ABC):
     """Whether it visits every item or every user. It then runs unlocked, so it may only read the model's rows."""
     explores: ClassVar[bool] = False
     """Whether its lists give some places to new items."""
+    learns_returns: ClassVar[bool] = False
+    """Whether its scores say if a user wants an item again. If not, a met item stays hidden after its visit."""
+    cause: ClassVar[Cause]
+    """What puts an item in its lists, unless `explain` knows better."""
     fallback: ClassVar[type["Strategy"] | None] = None
     """The strategy that fills the rest of the list when this one finds too few items."""
 
@@ -34,6 +45,13 @@ class Strategy(ABC):
         """The best `n` of all items by `score`, or None if there is no index to find them with."""
         return None
 
-    def contributions(self, item: int) -> dict[int, float]:
-        """How much each item of the user's history adds to this item's score."""
-        return {}
+    def first_stage(self) -> "Strategy | None":
+        """If `score` is too costly for every item: a cheaper strategy, whose best are given to `rerank`."""
+        return None
+
+    def rerank(self, items: Indices) -> Ranked:
+        """These items and any others that it thinks of, with their scores, in any order."""
+        return Ranked(items, self.score(items))
+
+    def explain(self, ranked: Ranked) -> list[Explanation]:
+        return [Explanation(self.cause, {})] * len(ranked.items)

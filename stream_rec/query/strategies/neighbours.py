@@ -5,7 +5,8 @@ import numpy as np
 from stream_rec.model import scoring
 from stream_rec.model.batch import Floats, Indices, Records
 from stream_rec.model.top import neighbours_liked
-from stream_rec.query.strategies.base import Strategy
+from stream_rec.query.index.blocks import Ranked
+from stream_rec.query.strategies.base import Explanation, Strategy
 from stream_rec.query.strategies.ranking import Ranking
 
 NEIGHBOURS = 30
@@ -14,6 +15,7 @@ NEIGHBOURS = 30
 class Neighbours(Strategy):
     is_slow = True
     fallback = Ranking
+    cause = "neighbours"
 
     def candidates(self) -> Indices:
         find, vector = self.query.find_neighbours, scoring.user_vectors(self.model, self.query.user.row)[0]
@@ -29,6 +31,10 @@ class Neighbours(Strategy):
 
     def score(self, items: Indices) -> Floats:
         return self._scores[np.searchsorted(self._items, items)]
+
+    def explain(self, ranked: Ranked) -> list[Explanation]:
+        liked, others = ranked.scores > 0, Ranking(self.query).explain(ranked)
+        return [Explanation(self.cause, {}) if own else other for own, other in zip(liked, others, strict=True)]
 
     def _liking(self, history: Records) -> Floats:
         """A rating runs from -1 at the bottom of the scale to 1 at its top. Other events count by their weight."""

@@ -1,26 +1,52 @@
 """The default: what the user is likeliest to want next."""
 
-from stream_rec.model import scoring
+import numpy as np
+
 from stream_rec.model.batch import Floats, Indices
+from stream_rec.model.reranking import lists
+from stream_rec.model.reranking.candidates import FIRST_STAGE_ITEMS
+from stream_rec.model.reranking.contributions import contributions
+from stream_rec.model.reranking.inputs import NEW
 from stream_rec.query.index.blocks import ItemFilter, Ranked
-from stream_rec.query.list_query import ListQuery
-from stream_rec.query.strategies.base import Strategy
+from stream_rec.query.list_query import NO_ITEMS, ListQuery
+from stream_rec.query.selection import best_items
+from stream_rec.query.strategies.base import Explanation, Strategy
+from stream_rec.query.strategies.first_stage import FirstStage
+from stream_rec.query.strategies.trending import Trending
+
+_LEAST_LEAD = 0.5
+"""In log₂ of an item's chance. With less of a lead over a stranger's list, it is not there for this user."""
+_LEAST_PART = 0.1
+"""Of the lead, for an item of the history to be named."""
 
 
 class Ranking(Strategy):
-    explores = True
+    explores = learns_returns = True
 
     def __init__(self, query: ListQuery) -> None:
         super().__init__(query)
-        self._user_query = scoring.query(self.model, query.user)
+        self._subject = lists.Subject(query.user, NEW, query.now)
 
     def score(self, items: Indices) -> Floats:
-        return scoring.score(self.model, self._user_query, items)
+        return lists.score(self.model, self._subject, items)[1]
 
-    def search(self, item_filter: ItemFilter, n: int) -> Ranked | None:
-        index = self.query.snapshot.ranking_index
-        return index.best(self._user_query, item_filter, n) if index else None
+    def first_stage(self) -> Strategy:
+        return FirstStage(self.query, self.query.user, self.query.now)
 
-    def contributions(self, item: int) -> dict[int, float]:
-        met, amounts = scoring.contributions(self.model, self.query.user, item)
-        return dict(zip(met.tolist(), amounts.tolist(), strict=True))
+    def rerank(self, items: Indices) -> Ranked:
+        return Ranked(*lists.score(self.model, self._subject, items, True, self.query.include_seen is not False))
+
+    def explain(self, ranked: Ranked) -> list[Explanation]:
+        query, trending = self.query, Trending(self.query)
+        listed = ItemFilter(NO_ITEMS).while_listed(query.snapshot.catalog.listed_until, query.now)
+        rivals = best_items(trending, None, listed, FIRST_STAGE_ITEMS).items
+        leads, last_items, amounts = contributions(self.model, self._subject, ranked.items, rivals)
+        explanations = trending.explain(ranked)
+        for place, is_met in enumerate(np.isin(ranked.items, self.query.user.history["item"])):
+            if is_met:
+                explanations[place] = Explanation("met_before", {})
+            elif leads[place] >= _LEAST_LEAD:
+                named = amounts[place] >= _LEAST_PART * max(leads[place], 1)
+                parts = dict(zip(last_items[named].tolist(), amounts[place, named].tolist(), strict=True))
+                explanations[place] = Explanation("history" if parts else "taste", parts)
+        return explanations

@@ -1,27 +1,53 @@
-"""Items by their cosine to the query's anchor."""
+"""Lists for an item's page or a cart. A score is from 0 to 1, and an average item would get a half."""
+
+from typing import ClassVar
 
 import numpy as np
 
 from stream_rec.model import scoring
 from stream_rec.model.batch import Floats, Indices
-from stream_rec.model.top import unit_rows
-from stream_rec.query.index.blocks import ItemFilter, Ranked
+from stream_rec.model.reranking import lists
+from stream_rec.model.reranking.inputs import BASKET, SIMILAR
+from stream_rec.query.index.blocks import Ranked
 from stream_rec.query.list_query import ListQuery
 from stream_rec.query.strategies.base import Strategy
+from stream_rec.query.strategies.first_stage import FirstStage
+
+_POPULARITY_DISCOUNT = 0.25
+"""The power of its share by which an item's chance is divided, so that bestsellers are not on every page."""
 
 
 class Similar(Strategy):
+    """What the visitors of the query's anchor go on to."""
+
+    _network: ClassVar[int] = SIMILAR
+
     def __init__(self, query: ListQuery) -> None:
         super().__init__(query)
-        anchors = np.array([] if query.anchor is None else [query.anchor], np.int32)
-        self._vector = scoring.similarity_vectors(self.model, anchors).sum(axis=0)
-        self.is_possible = bool(self._vector.any())
-        """False for an unknown anchor, or a model with no ranking factors."""
+        self._subject = lists.Subject(lists.page_visitor(self.model, query.anchors), self._network, now=0.0)
 
     def score(self, items: Indices) -> Floats:
-        cosines = unit_rows(scoring.similarity_vectors(self.model, items)) @ unit_rows(self._vector)
-        return np.asarray(cosines.clip(-1, 1))
+        return self._as_fractions(*lists.score(self.model, self._subject, items))
 
-    def search(self, item_filter: ItemFilter, n: int) -> Ranked | None:
-        index = self.query.snapshot.similarity_index
-        return index.nearest(self._vector, item_filter, n) if index else None
+    def first_stage(self) -> Strategy:
+        return FirstStage(self.query, self._subject.user, self._subject.now)
+
+    def rerank(self, items: Indices) -> Ranked:
+        items, scores = lists.score(self.model, self._subject, items, proposes=True)
+        return Ranked(items, self._as_fractions(items, scores))
+
+    def _as_fractions(self, items: Indices, scores: Floats) -> Floats:
+        log_mean = -np.log2(max(self.model.shared["item_rows"][0], 1))
+        log_odds = (
+            scores - log_mean - _POPULARITY_DISCOUNT * np.maximum(scoring.priors(self.model, items) - log_mean, 0)
+        )
+        return np.asarray((1 + log_odds / (np.abs(log_odds) + 4)) / 2, np.float32)
+
+
+class BoughtTogether(Similar):
+    """What is bought in one basket with the query's anchors. An item that no one has bought is not listed."""
+
+    _network = BASKET
+
+    def _as_fractions(self, items: Indices, scores: Floats) -> Floats:
+        return np.where(self.model.items["purchases"][items] > 0, super()._as_fractions(items, scores), -np.inf)

@@ -97,7 +97,7 @@ def _read_scene(live: LiveModel, request: MapRequest, earlier: list[str]) -> _Sc
         targets, no_history = scoring.item_vectors(model)[seated], np.zeros(0, ENTRY)
         interests = np.empty((len(keys), targets.shape[1]), np.float32)
         for at in range(len(keys)):
-            interests[at] = scoring.query(model, User(rows[at : at + 1], no_history)).vector
+            interests[at] = scoring.query(model, User(rows[at : at + 1], no_history), 0.0).vector
         return _Scene(_describe(snapshot, seated), _describe(snapshot, guests), keys, interests @ targets.T)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from stream_rec.contracts.catalog import CatalogEntry
 from stream_rec.model.item_names import ItemNames, attribute_tags, category_tags
 from stream_rec.model.model import Model
+from stream_rec.model.named_items import apply_entry
 from stream_rec.model.state.rows import USER_HEAD
 from stream_rec.store.admin.staging import Staging
 from stream_rec.store.admin.stored_events import StoredEvents
@@ -75,16 +76,13 @@ class Installer:
     def _carry_catalog(self) -> None:
         """The live catalogue goes by the live model's row numbers, which are not ours."""
         live, keys, table = self._store.keys, self._staging.keys, self._table
-        deleted = set()
+        deleted: set[str] = set()
         for chunk in self._store.scan(live.catalog):
             entries = {self._live.items.id(int(index)): CatalogEntry.parse(text) for index, text in chunk.items()}
             self._add_names(entries, category_tags(name for entry in entries.values() for name in entry.categories))
             for item_id, entry in entries.items():
-                if entry.deleted:
-                    deleted.add(item_id)
-                    self._model.catalog.forget_item(table.by_id[item_id])
-                else:
-                    self._model.catalog.describe_item(table.by_id[item_id], table.tags(category_tags(entry.categories)))
+                apply_entry(self._model, table, table.by_id[item_id], entry)
+            deleted |= {item_id for item_id, entry in entries.items() if entry.deleted}
             rows, stamps = (
                 [table.by_id[item_id] for item_id in entries],
                 read_fields(self._store, live.catalog_stamps, list(chunk)),

@@ -4,11 +4,11 @@ import re
 from pathlib import Path
 
 from stream_rec.store.admin import backup_file
-from stream_rec.store.admin.backup_file import BackupRecord
+from stream_rec.store.admin.format_1 import Converter
 from stream_rec.store.admin.staging import Staging, staged
 from stream_rec.store.commit.lease import CommitLease
-from stream_rec.store.connection import RedisClient, Store
-from stream_rec.store.manifest import Manifest
+from stream_rec.store.connection import Store
+from stream_rec.store.manifest import FORMAT, Manifest
 from stream_rec.store.packing import set_fields
 from stream_rec.store.reading import read_fields
 from stream_rec.store.users.visitors import Visitor
@@ -26,8 +26,7 @@ def restore(store: Store, path: Path) -> None:
                 known = {*staging.keys.state, *staging.keys.all_event_ids(manifest.settings)}
             if manifest is None or not (key in known or re.fullmatch(r"history:\d+", record.key)):
                 raise backup_file.damaged(path)
-            with staging.step() as transaction:
-                _apply(transaction, key, record)
+            staging.write(record if manifest.format == FORMAT else Converter(manifest).convert(record))
         if manifest is None:
             raise backup_file.damaged(path)
         lease = CommitLease(store)
@@ -38,17 +37,6 @@ def restore(store: Store, path: Path) -> None:
                 # The embedded broker cannot replay what came after the backup, so apply the later erasures here.
                 _erase_again(store, staging, manifest)
                 staging.swap_in(lease, transaction, keep=[store.keys.offsets])
-
-
-def _apply(transaction: RedisClient, key: str, record: BackupRecord) -> None:
-    if record.kind == "string":
-        transaction.set(key, record.values[0])
-    elif record.kind == "list":
-        transaction.rpush(key, *record.values)
-    elif record.kind == "hash":
-        set_fields(transaction, key, record.fields, record.values)
-    else:
-        transaction.zadd(key, dict(zip(record.fields, record.values, strict=True)))
 
 
 def _erase_again(store: Store, staging: Staging, restored: Manifest) -> None:

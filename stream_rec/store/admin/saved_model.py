@@ -10,9 +10,11 @@ import numpy as np
 from pydantic import BaseModel
 
 from stream_rec.config.model import ModelSettings
+from stream_rec.contracts.catalog import CatalogEntry
 from stream_rec.contracts.event_rules import EventRules
 from stream_rec.errors import StreamRecError
 from stream_rec.model.model import Model
+from stream_rec.model.named_items import NamedItems
 from stream_rec.store.admin.private_files import writing_privately
 from stream_rec.store.manifest import FORMAT
 
@@ -22,19 +24,26 @@ class _Header(BaseModel):
     settings: ModelSettings
     rules: EventRules
     user_ids: list[str]
-    item_ids: list[str]
+    item_names: list[bytes]
+    catalog: dict[int, bytes]
 
 
 class SavedModel(NamedTuple):
-    model: Model
+    items: NamedItems
     rules: EventRules
     user_ids: list[str]
-    item_ids: list[str]
 
 
 def write_model(path: Path, saved: SavedModel) -> None:
-    model, rules, user_ids, item_ids = saved
-    header = _Header(format=FORMAT, settings=model.settings, rules=rules, user_ids=user_ids, item_ids=item_ids)
+    items, model = saved.items, saved.items.model
+    header = _Header(
+        format=FORMAT,
+        settings=model.settings,
+        rules=saved.rules,
+        user_ids=saved.user_ids,
+        item_names=items.names.stored_names(),
+        catalog={item: entry.encode() for item, entry in items.entries.items()},
+    )
     text = np.frombuffer(header.model_dump_json().encode(), np.uint8)
     with writing_privately(path) as file:
         np.savez(file, header=text, allow_pickle=False, **model.to_arrays())
@@ -49,10 +58,13 @@ def read_model(path: Path) -> SavedModel:
             header = _Header(**fields)
             model = Model(header.settings, header.rules.rating_scale)
             model.load_arrays({name: archive[name] for name in model.to_arrays()})
-            if (len(model.users), len(model.items)) != (len(header.user_ids), len(header.item_ids)):
+            if (len(model.users), len(model.items)) != (len(header.user_ids), len(header.item_names)):
                 raise ValueError("the ids do not match the rows")
+            items = NamedItems(model)
+            items.names.extend(header.item_names)
+            items.entries = {item: CatalogEntry.parse(text) for item, text in header.catalog.items()}
     except OSError as error:
         raise StreamRecError(f"Cannot read {path}: {error.strerror}") from None
     except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, TypeError, EOFError):
         raise StreamRecError(f"{path} is damaged, cut short, or was not written by Recommender.save.") from None
-    return SavedModel(model, header.rules, header.user_ids, header.item_ids)
+    return SavedModel(items, header.rules, header.user_ids)

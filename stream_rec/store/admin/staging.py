@@ -5,11 +5,13 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 
 from stream_rec.errors import Unavailable
+from stream_rec.store.admin.backup_file import BackupRecord
 from stream_rec.store.commit import feed
 from stream_rec.store.commit.lease import CommitLease
 from stream_rec.store.connection import RedisClient, Store
 from stream_rec.store.keys import RedisKeys
 from stream_rec.store.manifest import Manifest
+from stream_rec.store.packing import set_fields
 
 
 class Staging:
@@ -27,6 +29,18 @@ class Staging:
             yield transaction
             transaction.incr(self._steps_key).execute()
         self._steps += 1
+
+    def write(self, record: BackupRecord) -> None:
+        key = self.keys.named(record.key)
+        with self.step() as transaction:
+            if record.kind == "string":
+                transaction.set(key, record.values[0])
+            elif record.kind == "list":
+                transaction.rpush(key, *record.values)
+            elif record.kind == "hash":
+                set_fields(transaction, key, record.fields, record.values)
+            else:
+                transaction.zadd(key, dict(zip(record.fields, record.values, strict=True)))
 
     def swap_in(self, lease: CommitLease, transaction: RedisClient, keep: Collection[str] = ()) -> None:
         """Replace the live state, but for the keys in `keep`. `transaction` comes from `lease.watching`."""

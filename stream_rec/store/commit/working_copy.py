@@ -20,7 +20,7 @@ from stream_rec.store.connection import RedisClient, Store
 from stream_rec.store.figures import totals
 from stream_rec.store.items import field_groups
 from stream_rec.store.items.cache import ItemCache
-from stream_rec.store.manifest import FORMAT, Manifest
+from stream_rec.store.manifest import Manifest
 from stream_rec.store.packing import NO_INDICES, Indices, set_fields
 from stream_rec.store.users.cache import UserCache
 
@@ -180,7 +180,7 @@ class WorkingCopy:
                 wanted.check_dimensions(self.store.settings)
                 wanted = wanted.amended(self.store.settings)
             if amend or not wanted.topic_key:
-                wanted = wanted.model_copy(update={"format": FORMAT, "topic_key": self._topic_key or wanted.secret})
+                wanted = wanted.model_copy(update={"topic_key": self._topic_key or wanted.secret})
             if stored and wanted.model_dump() == stored.model_dump():
                 return
             if stored and wanted.settings.rolling_window != stored.settings.rolling_window:

@@ -7,11 +7,12 @@ from stream_rec.errors import StreamRecError
 from stream_rec.model.item_names import ItemNames
 from stream_rec.model.model import Model
 from stream_rec.settings import StoredSettings
+from stream_rec.store.admin.migration import migrate
 from stream_rec.store.commit import feed
 from stream_rec.store.commit.feed import FeedChanges
 from stream_rec.store.connection import CHUNK, RedisClient, Store
 from stream_rec.store.items import field_groups
-from stream_rec.store.manifest import Manifest
+from stream_rec.store.manifest import FORMAT, Manifest
 from stream_rec.store.packing import NO_INDICES, get_fields, unpack
 from stream_rec.store.reading import read_together
 
@@ -98,6 +99,10 @@ class ItemCache:
             manifest = Manifest.parse(text) if text else None
             if manifest:
                 manifest.check_dimensions(self.store.settings)
+                if manifest.format < FORMAT:
+                    migrate(self.store)
+                    self._load()
+                    return
             self._loaded = False
             self._reset(manifest, head)
             for start in range(0, size, _NAMES_CHUNK):
@@ -140,11 +145,10 @@ class ItemCache:
             self.model.changes.rebase_shared(unpack([shared], self.model.shared.dtype))
         if any(values):
             field_groups.take_in(self.model, numbers, values)
-        self.catalog.update(
-            (index, CatalogEntry.parse(text))
-            for index, text in zip(described.tolist(), descriptions, strict=True)
-            if text
-        )
+        for item, text in zip(described.tolist(), descriptions, strict=True):
+            if text:
+                self.catalog[item] = entry = CatalogEntry.parse(text)
+                self.model.content.put(item, entry.terms)
         self.cursor = head
         self._required_commits.clear()
         self._unread = FeedChanges(groups=self._unread.groups[CHUNK:], catalog=self._unread.catalog[CHUNK:])

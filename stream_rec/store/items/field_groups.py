@@ -1,7 +1,8 @@
-"""An item's row is stored in three field groups, so that a commit writes, and others read, only what changed.
+"""An item's row is stored in four field groups, so that a commit writes, and others read, only what changed.
 
-An event changes one item's whole row, but only the context vectors of the user's last dozen items, and only the target
-vectors of the dozens that it is ranked against. Group g of item i is numbered 3i + g.
+An event changes one item's counts, but only the context vectors of the user's last dozen items, and only the target
+vectors of the dozens that it is ranked against. Only a purchase changes companions.
+Group g of item i is numbered 4i + g.
 """
 
 from collections.abc import Iterator, Sequence
@@ -15,8 +16,9 @@ from stream_rec.model.model import Model
 from stream_rec.model.state.rows import as_bytes
 from stream_rec.store.packing import NO_INDICES, Indices, Rows, pack, present, unpack
 
-GROUPS = 3
+GROUPS = 4
 _GROUP_OF_FIELD = {"target": 1, "target_squares": 1, "context": 2, "context_squares": 2, "implicit": 2}
+_GROUP_OF_FIELD |= dict.fromkeys(("pairings", "companions", "companion_counts"), 3)
 """All other fields are in group 0."""
 _ROWS_AT_ONCE = 1_000
 """Few enough to stay in the CPU's cache."""
@@ -50,7 +52,7 @@ class _Layout:
             rows[places, span], start = values[:, start:end], end
 
 
-_layout = cache(_Layout)
+layout_of = cache(_Layout)
 
 
 def of_items(items: Indices) -> Indices:
@@ -63,7 +65,7 @@ def items_of(groups: Indices) -> Indices:
 
 def to_write(model: Model, items: Indices, only_changed: bool) -> Iterator[tuple[Indices, list[bytes]]]:
     """Numbers and values of these items' field groups: all of them, or those that differ from what is stored."""
-    layout = _layout(model.item_table.dtype)
+    layout = layout_of(model.item_table.dtype)
     for start in range(0, len(items), _ROWS_AT_ONCE):
         some = items[start : start + _ROWS_AT_ONCE]
         rows = as_bytes(model.items)[some]
@@ -79,7 +81,7 @@ def to_write(model: Model, items: Indices, only_changed: bool) -> Iterator[tuple
 
 def take_in(model: Model, numbers: Indices, values: Sequence[bytes | None]) -> None:
     """Merge field groups that were read from Redis into the model. One that is not stored is in its initial state."""
-    layout, found = _layout(model.item_table.dtype), present(values)
+    layout, found = layout_of(model.item_table.dtype), present(values)
     items, places = np.unique(numbers[found] // GROUPS, return_inverse=True)
     rows = model.changes.stored_rows(items)
     for group in range(GROUPS):

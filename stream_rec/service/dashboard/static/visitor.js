@@ -48,14 +48,24 @@ function historyRow(entry) {
   return html("li", {}, ...described(entry, `${did} · ${ago(entry.timestamp)}`));
 }
 
-function reasonFor(item, strategy) {
-  if (item.exploring) return "A new item, being tried out";
+const CAUSES = {
+  history: "Like items in this user's history",
+  taste: "Suits this user's taste",
+  met_before: "Met before, and may be wanted again",
+  popular: "Popular now",
+  filler: "Nothing better is known",
+  exploring: "A new item, being tried out",
+  rating: "High predicted rating",
+  neighbours: "Liked by similar users",
+};
+
+function reasonFor(item) {
   const [first, ...others] = item.because;
-  if (first) return `Because of ${nameOf(first)}${others.length ? ` and ${others.length} more` : ""}`;
-  return { rating: "High predicted rating", neighbours: "Liked by similar users" }[strategy] ?? "Popular now";
+  if (!first) return CAUSES[item.cause];
+  return `Because of ${nameOf(first)}${others.length ? ` and ${others.length} more` : ""}`;
 }
 
-function listRow(item, strategy) {
+function listRow(item) {
   const button = (text, label, event, done) =>
     html("button", { type: "button", "aria-label": label, title: label, click: () => send(item, event, done) }, text);
   const stars = STARS.map(ratingFor).map((rating) =>
@@ -65,7 +75,7 @@ function listRow(item, strategy) {
   return html(
     "li",
     { "data-item": item.item_id },
-    ...described(item, reasonFor(item, strategy), amounts.join("\n")),
+    ...described(item, reasonFor(item), amounts.join("\n")),
     html(
       "span",
       { class: "actions", role: "group", "aria-label": nameOf(item) },
@@ -90,7 +100,7 @@ async function load() {
   show(find("#history-size"), user.known_user ? counted(user.history.length, "item") : "new user");
   show(find("#list-kind"), answer.variant !== "default" && `variant ${answer.variant}`);
   show(history, ...met.map(historyRow));
-  show(list, ...answer.items.map((item) => listRow(item, answer.strategy)));
+  show(list, ...answer.items.map(listRow));
   focusMap({ userId, listed, met: met.map((entry) => entry.item_id) });
 }
 

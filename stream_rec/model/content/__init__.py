@@ -1,0 +1,1 @@
+"""What the catalogue says of items, as terms that the reranker compares."""
