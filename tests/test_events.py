@@ -15,7 +15,7 @@ NOW = 1_800_000_000.0
 
 def meaning(rules=None, **fields):
     event = decode(json.dumps({"user_id": "u", "item_id": "i"} | fields).encode())
-    name, rating, weight, time, hidden = (rules or EventRules()).interpret(event, NOW)
+    name, rating, weight, time, hidden, _ = (rules or EventRules()).interpret(event, NOW)
     return {"type": name, "rating": rating, "weight": weight, "time": time, "hidden": hidden}
 
 
@@ -44,7 +44,7 @@ def test_settings_add_and_change_types():
     weights = [meaning(rules, type=name)["weight"] for name in ("COMMENT CREATED", "buy", "like", "favorite")]
     assert weights == [0.8, 3, 0.1, 0.8]
     assert meaning(rules, type="pv", dwell_seconds=99)["hidden"] == 60
-    assert meaning(rules, type="click")["hidden"] == math.inf
+    assert meaning(rules, type="click")["hidden"] == 1_800
 
 
 def test_a_weight_set_for_views_holds_for_long_views_too():
@@ -116,7 +116,7 @@ def test_any_message_is_rejected_or_finite(messages):
     @given(messages)
     def check(message):
         try:
-            _, rating, weight, time, _ = EventRules().interpret(decode(message), NOW)
+            _, rating, weight, time, *_ = EventRules().interpret(decode(message), NOW)
         except Rejected as rejection:
             cause = str(rejection)
         else:

@@ -1,9 +1,9 @@
 """Embeddings of items' titles and descriptions, from a sentence model in ONNX form. It needs the `embed` extra."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -23,7 +23,7 @@ class Embedder:
         try:
             from huggingface_hub import hf_hub_download
             from onnxruntime import InferenceSession
-            from tokenizers import Tokenizer
+            from tokenizers import Padding, Tokenizer, Truncation
         except ImportError:
             raise StreamRecError("--embed needs more packages. Install them: pip install 'stream-rec[embed]'") from None
         try:
@@ -31,15 +31,14 @@ class Embedder:
                 str(Path(model, name)) if Path(model).is_dir() else hf_hub_download(model, name)
                 for name in (_TOKENIZER, _WEIGHTS)
             )
-            self._tokenizer: Any = Tokenizer.from_file(tokenizer)
+            self._tokenizer = Tokenizer.from_file(tokenizer).compile()
             self._session = InferenceSession(weights)
         except Exception as error:  # These three libraries share no narrower class.
             raise StreamRecError(
                 f"Cannot load {model}: {str(error).strip().splitlines()[0]} Give a folder or a Hugging Face model "
                 f"that has {_WEIGHTS} and {_TOKENIZER}, such as Xenova/all-MiniLM-L6-v2"
             ) from None
-        self._tokenizer.enable_truncation(_MOST_TOKENS)
-        self._tokenizer.enable_padding()
+        self._encode = partial(self._tokenizer.encode_batch, padding=Padding(), truncation=Truncation(_MOST_TOKENS))
 
     def fill(self, items: Iterable[ItemUpdate]) -> Iterator[ItemUpdate]:
         """The items, each with an embedding if it has text and came with none."""
@@ -52,7 +51,7 @@ class Embedder:
 
     def _embed(self, texts: list[str]) -> list[list[float]]:
         """The mean of each text's token vectors."""
-        encoded = self._tokenizer.encode_batch(texts)
+        encoded = self._encode(texts)
         ids, mask = np.array([each.ids for each in encoded]), np.array([each.attention_mask for each in encoded])
         inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
         tokens = self._session.run(None, {each.name: inputs[each.name] for each in self._session.get_inputs()})[0]

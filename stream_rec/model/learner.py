@@ -10,7 +10,14 @@ from stream_rec.model.kernel_args import EventContext, ModelArrays, in_sitting
 from stream_rec.model.ranking.baskets import add_to_basket, in_basket, learn_companions
 from stream_rec.model.ranking.impressions import count_impression, fade_impressions, forget_impressions
 from stream_rec.model.ranking.negatives import remember
-from stream_rec.model.ranking.popularity import advance_clock, count_event, discount_mix, learn_mix, share_weights
+from stream_rec.model.ranking.popularity import (
+    advance_clock,
+    count_event,
+    discount_mix,
+    is_quiet,
+    learn_mix,
+    share_weights,
+)
 from stream_rec.model.ranking.recents import drop_recent, drop_unknown, make_recent
 from stream_rec.model.ranking.returns import begin_visit, count_return, count_visit, hiding_time, in_visit
 from stream_rec.model.ranking.successors import learn_transitions
@@ -183,7 +190,9 @@ def _trains_reranker(user: Record, event: EventContext, feedback: Feedback) -> b
     """Whether the list from just before should have held the event's item. A rating below the mean says not."""
     is_next = event.updates_items and feedback.events == 1 and event.time >= user.last_time
     is_wanted = feedback.weight > 0 and not feedback.rating < least_liked(event.shared, event.params)
-    return bool(is_next and is_wanted and event.params.train_reranker)
+    # A backfill's events were chosen among other trends than today's, unless today has none.
+    is_current = event.shared.clock - event.time < LATE_SECONDS or is_quiet(event.shared)
+    return bool(is_next and is_wanted and is_current and event.params.train_reranker)
 
 
 @kernel

@@ -9,7 +9,7 @@ from tests.evaluation.streams import planted, write_log
 from tests.harness import run
 
 RATING_BASELINES = {"running_mean", "biases_only", "biased_mf", "textbook_svdpp"}
-LIST_BASELINES = {"truncated_svd", "most_popular", "trending", "transitions"}
+LIST_BASELINES = {"truncated_svd", "most_popular", "trending", "transitions", "together"}
 
 
 def strict_json(text):
@@ -41,7 +41,7 @@ def test_clicks_have_no_rmse_and_all_accepted_rows_count(command, tmp_path):
     arguments = "evaluate", path, "--json", "--skip-bad-rows", tmp_path / "bad"
     result, in_folds = strict_json(command(*arguments)), strict_json(command(*arguments, "--folds", 2))
     assert (result["events"], result["rejected"], result["rmse"], result["mae"]) == (502, 1, None, None)
-    assert result["baselines"].keys() == LIST_BASELINES
+    assert result["baselines"].keys() == LIST_BASELINES | {"own_most_recent", "own_most_frequent"}
     assert (in_folds["rmse"], in_folds["implicit_gain"]) == (None, None)
     assert in_folds["precision_at_10"] > 0
 

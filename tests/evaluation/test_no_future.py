@@ -43,6 +43,8 @@ def test_on_random_items_every_hit_rate_is_chance():
     chance = np.mean([TOP / (items - len(protocol.met_before(position))) for position in protocol.ranked])
     margin = 4 * (chance / len(protocol.ranked)) ** 0.5
     for name, answers in all_answers(protocol).items():
+        if answers.ranks is None:
+            continue
         # Ties count against a method, so only the learner, which has none, must reach chance.
         low = chance - margin if name == "learner" else 0
         assert low < protocol.figures(answers).hit_rate_at_10 < chance + margin, name
@@ -58,6 +60,7 @@ def test_another_future_changes_no_earlier_answer(cut, monkeypatch):
     other.ratings[cut:] = events.ratings[cut:] % 5 + 1
     other.users[cut + 1 :], other.items[cut + 1 :] = events.users[:cut:-1], events.items[:cut:-1]
     protocol = Protocol(events, SCALE)
+    others = [sample[:2] for sample in Protocol(other, SCALE).samples]
     ranked = protocol.ranked.searchsorted(cut, "right")
     for (name, first), second in zip(
         all_answers(protocol).items(), all_answers(Protocol(other, SCALE)).values(), strict=True
@@ -65,6 +68,9 @@ def test_another_future_changes_no_earlier_answer(cut, monkeypatch):
         if first.predicted is not None:
             assert first.predicted[: cut + 1].tolist() == second.predicted[: cut + 1].tolist(), name
             assert first.predicted[cut + 1] != second.predicted[cut + 1], name
+        for number, sample in enumerate(protocol.samples):
+            if name == "learner" and sample.position <= cut and (sample[:2] in others):
+                assert first.pages[number].tolist() == second.pages[others.index(sample[:2])].tolist()
         if first.ranks is not None:
             assert first.ranks[:ranked].tolist() == second.ranks[:ranked].tolist(), name
 

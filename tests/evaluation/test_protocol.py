@@ -11,7 +11,7 @@ from stream_rec.evaluation.transitions_baseline import transitions
 from stream_rec.model.batch import MISS
 from stream_rec.model.model import Model
 from tests.evaluation.streams import SCALE, events_of, planted
-from tests.model.making import scores
+from tests.model.making import best
 
 
 def with_repeats(count=1_500):
@@ -32,7 +32,13 @@ def test_ranks_match_a_plain_statement_of_the_protocol():
         counts[item] = counts.get(item, 0) + 1
     assert MISS in expected.values()
     assert (
-        dict(zip(protocol.ranked.tolist(), protocol.rank_events(popularity(protocol)).ranks.tolist(), strict=True))
+        dict(
+            zip(
+                protocol.ranked.tolist(),
+                protocol.rank_events(popularity(protocol, protocol.ranked)).ranks.tolist(),
+                strict=True,
+            )
+        )
         == expected
     )
 
@@ -52,21 +58,21 @@ def test_the_learner_s_own_ranks_are_those_of_the_served_scores():
     protocol, model = with_repeats(), Model(ModelSettings(), SCALE)
     model.reserve(protocol.user_count, protocol.item_count)
 
-    def served():
-        for start, stop in zip([0, *protocol.ranked], protocol.ranked, strict=False):
-            model.learn(select(protocol.events, slice(start, stop)))
-            yield scores(model, protocol.events.users[stop])
-
-    expected, answers = protocol.rank_events(served()), learner_answers(protocol, ModelSettings())
-    assert answers.ranks.tolist() == expected.ranks.tolist()
-    assert answers.shown.tolist() == expected.shown.tolist()
+    answers, shown = learner_answers(protocol, ModelSettings()), []
+    for start, stop, rank in zip([0, *protocol.ranked], protocol.ranked, answers.ranks, strict=False):
+        model.learn(select(protocol.events, slice(start, stop)))
+        user, item, *_, now = (column[stop] for column in protocol.events[:5])
+        served = best(model, user, 100, now)
+        assert rank == (served.index(item) + 1 if item in served else MISS)
+        shown += served[:10] if stop in protocol.listed else []
+    assert answers.shown.tolist() == shown
 
 
 def test_figures_worked_by_hand():
     protocol = Protocol(events_of([0, 1, 2, 3, 4], [0, 1, 2, 3, 3], [5, np.nan, 1, 3, np.nan]), SCALE)
     answers = MethodOutput(np.array([9, 0, 4, 3, 0]), np.array([1, 3, 11, MISS]), np.array([0, 1, 1, 0]))
-    assert protocol.figures(answers) == pytest.approx((3**0.5, 1, 2 / 4, (1 + 1 / 2) / 4, 2 / 4))
-    assert protocol.figures(answers, start=4) == (None, None, 0, 0, 2 / 4)
+    assert protocol.figures(answers)[4:] == pytest.approx((3**0.5, 1, 2 / 4, (1 + 1 / 2) / 4, 2 / 4))
+    assert protocol.figures(answers, start=4)[4:] == (None, None, 0, 0, 2 / 4)
 
 
 def test_the_running_mean_starts_in_the_middle_of_the_scale():
@@ -85,8 +91,10 @@ def test_the_sample_is_evenly_spaced_and_large_enough(count):
 
 def test_trending_follows_a_change_that_the_most_popular_miss():
     protocol = Protocol(events_of(range(4_000), np.arange(4_000) // 50), SCALE)
-    assert protocol.figures(protocol.rank_events(popularity(protocol, half_life=10))).hit_rate_at_10 > 0.9
-    assert protocol.figures(protocol.rank_events(popularity(protocol))).hit_rate_at_10 == 0
+    assert (
+        protocol.figures(protocol.rank_events(popularity(protocol, protocol.ranked, half_life=10))).hit_rate_at_10 > 0.9
+    )
+    assert protocol.figures(protocol.rank_events(popularity(protocol, protocol.ranked))).hit_rate_at_10 == 0
 
 
 def test_transitions_find_the_next_episode():

@@ -97,7 +97,7 @@ def test_pandas_types():
     single.learn(2**62 + 1, "007", 4.5, timestamp=times[0])
     single.learn(2**62 + 2, "NA", type="cart", timestamp=np.datetime64("2024-01-01T00:01"))
     single.learn(2**62 + 1, "NA", 1, timestamp="2024-01-01T00:02:00Z")
-    assert ids(framed.recommend(2**62 + 2)) == ["007"]
+    assert ids(framed.recommend(2**62 + 2, now=times[2])) == ["007"]
     assert framed.recommend(2**62 + 2) == single.recommend(2**62 + 2)
     assert framed.predict(2**62 + 1, "007") == single.predict(2**62 + 1, "007")
 

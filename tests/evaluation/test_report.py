@@ -19,8 +19,6 @@ def test_the_page_draws_its_curves_offline_and_shows_markup_as_text(command, log
         assert MARKUP in page.inner_text("header")
         assert "</script><b>note" in page.inner_text("header")
         assert page.locator("img, b").count() == 0
-        assert [plot.locator(".scatterlayer .trace").count() for plot in page.locator(".js-plotly-plot").all()] == [
-            6,
-            5,
-        ] * 2
+        lines = [plot.locator(".scatterlayer .trace").count() for plot in page.locator(".js-plotly-plot").all()]
+        assert lines == [2, 2, 2, 6, 5, 6, 5]
         assert page.locator("tr").nth(1).inner_text().split() in [line.split() for line in table.splitlines()]

@@ -47,3 +47,16 @@ def test_a_stranger_s_view_decades_after_the_log_changes_no_list(films):
     model, obscure = films[0], named(films[1], "Song of Freedom")
     model.learn("stranger", obscure, type="view")
     assert not any(obscure in ids(model.recommend(user)) for user in range(1, 6_040, 10))
+
+
+@pytest.mark.parametrize("gap", [1, 86_400, 3e8])
+def test_on_a_news_site_a_stranger_cannot_launch_the_latest_article_with_one_reader(real_logs, gap):
+    log = pl.read_csv(real_logs / "deskdrop" / "users_interactions.csv.gz", infer_schema=False)
+    log = log.select(pl.col("timestamp").cast(int), user="personId", item="contentId", type=pl.lit("view")).sort(
+        "timestamp"
+    )
+    model, article, now = Recommender(), log.filter(pl.col("item").is_unique())["item"][-1], log["timestamp"][-1] + gap
+    model.learn(log)
+    model.learn("stranger", article, type="view", timestamp=now)
+    readers = log["user"].unique().sort()[:500]
+    assert sum(article in ids(model.recommend(reader, now=now)) for reader in readers) <= 10

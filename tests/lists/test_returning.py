@@ -54,11 +54,12 @@ def test_milk_returns_and_a_sofa_that_was_bought_does_not():
             bought += [f"sofa-{user % 3}"] * int(week == sofa_week)
             rows += [(user, item, "purchase", START + (week - 12 + user / 300) * 7 * DAY) for item in bought]
     model = shop(pl.DataFrame(rows, ["user_id", "item_id", "type", "timestamp"], orient="row"))
+    milk = f"food-{foods[0]}"
     for weeks in (3, 2, 1):
-        model.learn("ana", "food-7", type="purchase", timestamp=START - weeks * 7 * DAY)
+        model.learn("ana", milk, type="purchase", timestamp=START - weeks * 7 * DAY)
     model.learn("ana", "sofa-0", type="purchase", timestamp=START - 7 * DAY)
     top = ids(model.recommend("ana", now=START))
-    assert (top[0], "sofa-0" in top) == ("food-7", False)
+    assert (top[0], "sofa-0" in top) == (milk, False)
     own_sofas = [f"sofa-{user % 3}" in ids(model.recommend(user, now=START + 7 * DAY)) for user in range(300)]
     assert np.mean(own_sofas) < 0.05
 

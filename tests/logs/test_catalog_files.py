@@ -74,3 +74,17 @@ def test_real_catalogues(real_logs, folder):
     written = [line.split("::") for line in path.read_text(encoding="utf-8").splitlines()]
     read = [(item["item_id"], item["title"], item.get("categories", [""])) for item in read_catalog(path)]
     assert read == [(item, title.strip(), list(dict.fromkeys(genres.split("|")))) for item, title, genres in written]
+
+
+def test_descriptions_properties_and_embeddings_are_read_from_any_format(write):
+    item = {"item_id": "a", "title": "Tea", "description": "Green", "properties": {"price": 2.5}, "embedding": [1.5, 2]}
+    as_csv = 'id,title,description,properties,embedding\na,Tea,Green,"{""price"": 2.5}","[1.5, 2]"\n'
+    pl.DataFrame([item], strict=False).write_parquet(parquet := io.BytesIO())
+    for saved in (to_json(item) + b"\n", as_csv, parquet.getvalue()):
+        assert list(read_catalog(write(saved))) == [item]
+
+
+@pytest.mark.parametrize(("cells", "cause"), [("red,", "properties must be JSON"), (",[true]", "embedding.0")])
+def test_bad_content_is_named_with_its_line(write, cells, cause):
+    with pytest.raises(StreamRecError, match=f"line 3.*{cause}"):
+        read_catalog(write(f"id,properties,embedding\na,,[1]\nb,{cells}\n"))

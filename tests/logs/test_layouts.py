@@ -176,7 +176,7 @@ def test_our_own_events_mean_what_they_mean_to_a_consumer(write):
     sent = [{"user_id": "u", "item_id": "i", "timestamp": 1600000000000 + n, **event} for n, event in enumerate(sent)]
     batch, _, _ = read_log([write(pl.DataFrame(sent).write_ndjson())], rules=rules).arrays()
     for index, event in enumerate(sent):
-        read = [column[index] for column in (batch.ratings, batch.weights, batch.times, batch.hide_seconds)]
+        read = [column[index] for column in batch[2:]]
         assert read == pytest.approx(rules.interpret(event, 2e9)[1:], nan_ok=True, rel=0, abs=1e-5)
 
 

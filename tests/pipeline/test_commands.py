@@ -18,7 +18,7 @@ def test_a_put_changes_only_the_fields_that_it_names(stack):
         send(stack, [{"command": "put_item", "item": {"item_id": 7} | update}])
     send(stack, [put_user("u", city="Oslo", plan="free"), put_user("u", plan=None, age=30)])
     item_cache, _ = stored_user(stack, "u")
-    assert item_cache.catalog[item_cache.items.index("7")] == ("Tent", ("Camping",), False, 1924992000, False)
+    assert item_cache.catalog[item_cache.items.index("7")][:5] == ("Tent", ("Camping",), False, 1924992000, False)
     assert read_attributes(item_cache.store, item_cache, "u") == {"city": "Oslo", "age": 30}
 
 

@@ -97,6 +97,7 @@ def test_the_consumer_learns_what_the_learner_alone_learns(servers):
             1.0 if "rating" in each else 0.3,
             each["timestamp"],
             math.inf,
+            0,
         )
         for each in events
     ]

@@ -28,7 +28,7 @@ def test_an_index_changes_no_list(model, kind, options):
     for user in range(0, 1_000, 100):
         anchor = int(model.user(user).history["item"][0])
         first, second = (
-            choose_items(kind(ListQuery(snapshot, model.user(user), 10, START, anchor, **options)))
+            choose_items(kind(ListQuery(snapshot, model.user(user), 10, START, [anchor], **options)))
             for snapshot in (scanned, indexed)
         )
         assert (len(first.items), first.items.tolist()) == (10, second.items.tolist())

@@ -50,11 +50,15 @@ def test_the_shortcut_the_route_and_the_post_agree(shop):
         assert other | {"list_id": None} == by_shortcut | {"list_id": None}
 
 
-def test_the_rating_strategy_orders_by_predicted_rating(shop):
+def test_the_rating_strategy_orders_by_predicted_rating_less_its_doubt(shop):
     items = shop.get("recommendations", user_id="tea-fan-4", strategy="rating", include_seen=True, n=5)["items"]
     pairs = [{"user_id": "tea-fan-4", "item_id": item} for item in TEAS + TOOLS]
-    ratings = sorted((each["rating"] for each in shop.post("predict", pairs)["predictions"]), reverse=True)
-    assert [item["score"] for item in items] == pytest.approx(ratings[:5])
+    ratings = dict(
+        zip(TEAS + TOOLS, (each["rating"] for each in shop.post("predict", pairs)["predictions"]), strict=True)
+    )
+    # Each item has about 50 ratings, with a spread of 0.5, so two standard errors are about 0.14.
+    assert [ratings[item["item_id"]] - item["score"] for item in items] == pytest.approx([0.14] * 5, abs=0.03)
+    assert items[0]["score"] > max(ratings.values()) - 0.17
 
 
 def test_the_neighbours_strategy_lists_what_like_users_liked(shop):

@@ -1,7 +1,7 @@
 """Each item's share of recent events, at sixteen half-lives, mixed by weights that are learned from the stream.
 
-No one user can make a trend. An item's latest event counts only once another user's follows it, and a half-life with
-few events leaves its weight to the others.
+No one user can make a trend. An item trends only from its third user on, its latest event counts only once another
+user's follows it, and a half-life with few events leaves its weight to the others.
 """
 
 from typing import NamedTuple
@@ -18,7 +18,10 @@ from stream_rec.model.state.rows import Record
 ALL_TIME = WIDTH - 1
 HALF_LIVES = np.append(60 * 2.5 ** np.arange(ALL_TIME), np.inf)
 """From a minute to eight months. The last count never fades, so it is there after any quiet spell."""
-_UNCONFIRMED = np.isfinite(HALF_LIVES).astype(np.float32)
+_DAY_LANE = 8
+_FADES = np.isfinite(HALF_LIVES).astype(np.float32)
+TOO_FEW_EVENTS = 2.5
+"""An item with fewer has only its count of all time."""
 _RATES = (1 / HALF_LIVES).astype(np.float32)
 _ENOUGH_EVENTS = 20.0
 """A half-life that holds this many events gets half of its weight."""
@@ -66,18 +69,29 @@ def share_weights(shared: Record, work: Floats) -> ShareWeights:
 
 
 @inline
+def is_quiet(shared: Record) -> bool:
+    """Whether the last day held too few events for a trend."""
+    return bool(shared.totals[_DAY_LANE] < _ENOUGH_EVENTS)
+
+
+@inline
 def _fading(item: Record, shared: Record) -> Lanes:
     return _remaining(max(shared.clock - item.time, 0.0))
 
 
 @inline
+def _unconfirmed(item: Record) -> float:
+    return 1.0 if item.popularity[ALL_TIME] > TOO_FEW_EVENTS else TOO_FEW_EVENTS
+
+
+@inline
 def confirmed_counts(item: Record, shared: Record) -> Lanes:
-    return greater(load(item.popularity, 0) - load(_UNCONFIRMED, 0), 0) * _fading(item, shared)
+    return greater(load(item.popularity, 0) - _unconfirmed(item) * load(_FADES, 0), 0) * _fading(item, shared)
 
 
 @inline
 def confirmed_openings(item: Record, shared: Record) -> Lanes:
-    return greater(load(item.openings, 0) - 1, 0) * _fading(item, shared)
+    return greater(load(item.openings, 0) - _unconfirmed(item), 0) * _fading(item, shared)
 
 
 @inline

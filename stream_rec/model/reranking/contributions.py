@@ -18,7 +18,10 @@ class Contributions(NamedTuple):
     """Over each item's chance with a stranger."""
     last_items: Indices
     amounts: Floats
-    """[items, last items]: what the chance loses without that one of the user's last items."""
+    """[items, last items]: the mean of what the chance loses without that last item, and what it gains from it alone.
+
+    The loss alone would credit neither of two items that say the same.
+    """
 
 
 def contributions(model: Model, subject: Subject, items: Indices, rivals: Indices) -> Contributions:
@@ -32,10 +35,14 @@ def contributions(model: Model, subject: Subject, items: Indices, rivals: Indice
         scores = score(model, subject._replace(user=user), among)[1]
         return np.asarray(scores[: len(items)] - np.logaddexp2.reduce(scores[counts], initial=-99))
 
-    whole, places = chances(subject.user), np.flatnonzero(row["recent_weights"][0] > 0)
+    stranger = scoring.new_user(model)
+    whole, blank, places = chances(subject.user), chances(stranger), np.flatnonzero(row["recent_weights"][0] > 0)
     last_items, amounts = row["recent"][0, places], np.empty((len(items), len(places)), np.float32)
-    for column, place in enumerate(places):
-        without = row.copy()
+    for column, (place, item) in enumerate(zip(places, last_items, strict=True)):
+        without, alone, is_item = row.copy(), stranger.row.copy(), history["item"] == item
         without["recent_weights"][0, place] = 0
-        amounts[:, column] = whole - chances(User(without, history.compress(history["item"] != last_items[column])))
-    return Contributions(whole - chances(scoring.new_user(model)), last_items, amounts)
+        alone["recent"][0, 0], alone["recent_weights"][0, 0] = item, row["recent_weights"][0, place]
+        alone["events"], alone["last_time"] = 1, row["last_time"]
+        lost, gained = whole - chances(User(without, history[~is_item])), chances(User(alone, history[is_item])) - blank
+        amounts[:, column] = (lost + gained) / 2
+    return Contributions(whole - blank, last_items, amounts)

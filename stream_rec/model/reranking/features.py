@@ -47,11 +47,9 @@ def _compare_content(scene: Scene, item: int, inputs: Floats) -> float:
         value = rarity(term, top)
         squares += value * value
         if term.stamp == state.stamp:
-            last, recent, lasting = (
-                last + value * term.last,
-                recent + value * term.recent,
-                lasting + value * term.lasting,
-            )
+            last += value * term.last
+            recent += value * term.recent
+            lasting += value * term.lasting
             chance += term.mass / term.items
     scale = 2 / math.sqrt(squares)
     inputs[Input.LAST_CONTENT], inputs[Input.RECENT_CONTENT] = last * scale, recent * scale
@@ -101,7 +99,9 @@ def _describe_past(scene: Scene, head: Record, note: Record, inputs: Floats) -> 
     inputs[Input.WEIGHT] = _FLAG ** clip(entry.weight, -2.0, 2.0)
     if entry.types & PURCHASE:
         inputs[Input.BOUGHT], inputs[Input.REPURCHASE_ODDS] = _FLAG, _odds(head.repurchases, head.purchases)
-    inputs[Input.RETURN_ODDS] = _odds(head.returns, head.visits)
+    # The user's own visits soon outweigh what others do with the item.
+    usual_odds = _odds(head.returns, head.visits)
+    inputs[Input.RETURN_ODDS] = usual_odds + (1 + usual_odds) * max(entry.visits - 1, 0) / _FEW_VISITS
     inputs[Input.RECENCY] = 1.0 if note.recency == NONE else _FLAG / (1 + note.recency)
     inputs[Input.MET_SINCE] = math.sqrt(state.met_count - note.met_before)
     inputs[Input.IN_LAST_VISIT] = _FLAG if entry.time >= user.visit_start else 1.0
@@ -145,6 +145,17 @@ def _describe(scene: Scene, item: int, weights: ShareWeights, inputs: Floats) ->
 
 
 @inline
+def _ceiling(scene: Scene, item: int, note: Record, weights: ShareWeights) -> float:
+    """The most that an item can score while few users have met it, whatever the networks make of so little."""
+    head = scene.items.head[item]
+    others = max(head.popularity[ALL_TIME] - 1, 0.0)
+    if note.entry != NONE or others > _FEW_VISITS:
+        return math.inf
+    by_share = 2 * 4**others * expected_share(head, scene.shared[0], weights)
+    return math.log2(by_share + note.chance / 2 + max(note.votes, note.companion_votes, 0.0) ** 2)
+
+
+@inline
 def _is_page_of_unmet_item(scene: Scene) -> bool:
     """No network has learned from the page of an item with no events. Its content is all that is known of it."""
     last = scene.users.head[scene.user].recent[0]
@@ -163,4 +174,6 @@ def score_items(scene: Scene, items: Indices, scores: Floats, keeps_inputs: bool
         state.networks[row] = _describe(scene, items[at], weights, inputs)
         score = forward(shared, state, state.networks[row], inputs, state.units[row])
         note = note_of(scene.workspace, items[at])
+        if not keeps_inputs:
+            score = min(score, _ceiling(scene, items[at], note, weights))
         scores[at] = score + content_weight * inputs[Input.LAST_CONTENT] - penalty(note.impressions)

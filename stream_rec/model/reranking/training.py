@@ -159,6 +159,9 @@ def train_reranker(model: ModelArrays, event: EventContext, types: int) -> None:
         goes_on and types & PURCHASE != 0 and user.basket[0] != NONE,
     )
     for kind in range(len(applies)):
-        if applies[kind] and _is_due(pool, shared, kind):
-            scene = user_scene(model, event) if kind in (_OPENING, _GOING_ON) else _page_scene(model, event, kind)
-            shared.rerank_steps[kind] += _train(scene, pool, event.item)
+        if not (applies[kind] and _is_due(pool, shared, kind)):
+            continue
+        if kind in (_OPENING, _GOING_ON):
+            shared.rerank_steps[kind] += _train(user_scene(model, event), pool, event.item)
+        else:
+            shared.rerank_steps[kind] += _train(_page_scene(model, event, kind), pool, event.item)

@@ -16,7 +16,7 @@ from stream_rec.query.strategies.trending import Trending
 
 _LEAST_LEAD = 0.5
 """In log₂ of an item's chance. With less of a lead over a stranger's list, it is not there for this user."""
-_LEAST_PART = 0.1
+_LEAST_PART = 0.2
 """Of the lead, for an item of the history to be named."""
 
 

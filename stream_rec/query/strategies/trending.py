@@ -2,11 +2,9 @@
 
 from stream_rec.model import scoring
 from stream_rec.model.batch import Floats, Indices
-from stream_rec.model.ranking.popularity import ALL_TIME
+from stream_rec.model.ranking.popularity import ALL_TIME, TOO_FEW_EVENTS
 from stream_rec.query.index.blocks import ItemFilter, Ranked
 from stream_rec.query.strategies.base import Explanation, Strategy
-
-_POPULAR_EVENTS = 2
 
 
 class Trending(Strategy):
@@ -19,6 +17,6 @@ class Trending(Strategy):
 
     def explain(self, ranked: Ranked) -> list[Explanation]:
         """An item is popular if several users met it, and its share is at least half the mean."""
-        is_met = self.model.items["popularity"][ranked.items, ALL_TIME] >= _POPULAR_EVENTS
+        is_met = self.model.items["popularity"][ranked.items, ALL_TIME] > TOO_FEW_EVENTS
         is_popular = is_met & (self.score(ranked.items) * len(self.model.items) >= 0.5)
         return [Explanation("popular" if popular else "filler", {}) for popular in is_popular]
