@@ -17,6 +17,7 @@ from stream_rec.model.ranking.popularity import (
     is_quiet,
     learn_mix,
     share_weights,
+    vouch_for,
 )
 from stream_rec.model.ranking.recents import drop_recent, drop_unknown, make_recent
 from stream_rec.model.ranking.returns import begin_visit, count_return, count_visit, hiding_time, in_visit
@@ -80,6 +81,7 @@ def _learn_choice(
             learn_mix(item, shared, weights)
         else:
             discount_mix(shared, event.time, update_weight, scratch.sizes)
+        vouch_for(item, user)
         opening = 1.0 if event.time == user.visit_start else min(_OPENING_EVENTS / user.visit_events, 1.0)
         count_event(item, shared, event.time, update_weight, opening * (liked and is_new), scratch.sizes)
         if update_weight > 0.5:

@@ -96,11 +96,14 @@ def test_every_learned_value_of_format_1_is_kept(settings):
         ("shared", old["shared"], model.shared[0]),
         ("entry", old["history:1"][key], heavy.history[64]),
     ):
-        for name, at, base, count in re.findall(
-            r"(\w+)@(\d+):(\S+)\*(\d+)", places[kind].replace("unrest", "excess_noise")
-        ):
-            if name not in ("spare", "lukewarm_item", "waiting", "arrivals", "lukewarm", "hide_seconds"):
-                np.testing.assert_array_equal(row[name].ravel(), np.frombuffer(stored, base, int(count), int(at)), name)
+        at = 0
+        for name, base, count in re.findall(r"(\w+)@\d+:(\S+)\*(\d+)", places[kind].replace("unrest", "excess_noise")):
+            is_kept = name in row.dtype.names  # The lengths of vectors follow the backup's settings.
+            values = np.frombuffer(stored, base, row[name].size if is_kept else int(count), at)
+            at += values.nbytes
+            if is_kept and name != "hide_seconds":
+                np.testing.assert_array_equal(row[name].ravel(), values, name)
+        assert at == len(stored) or kind == "entry"
 
 
 def test_a_migration_that_is_cut_short_changes_nothing_and_a_backup_needs_none(settings, monkeypatch, tmp_path):

@@ -1,7 +1,7 @@
 """Each item's share of recent events, at sixteen half-lives, mixed by weights that are learned from the stream.
 
-No one user can make a trend. An item trends only from its third user on, its latest event counts only once another
-user's follows it, and a half-life with few events leaves its weight to the others.
+No one user can make a trend. An item's latest event counts only once another user's follows it, and a half-life with
+few events leaves its weight to the others. A stranger cannot be the one who confirms an item's very first event.
 """
 
 from typing import NamedTuple
@@ -21,7 +21,7 @@ HALF_LIVES = np.append(60 * 2.5 ** np.arange(ALL_TIME), np.inf)
 _DAY_LANE = 8
 _FADES = np.isfinite(HALF_LIVES).astype(np.float32)
 TOO_FEW_EVENTS = 2.5
-"""An item with fewer has only its count of all time."""
+"""An item with fewer has only its count of all time, unless its second user had been here before."""
 _RATES = (1 / HALF_LIVES).astype(np.float32)
 _ENOUGH_EVENTS = 20.0
 """A half-life that holds this many events gets half of its weight."""
@@ -81,7 +81,7 @@ def _fading(item: Record, shared: Record) -> Lanes:
 
 @inline
 def _unconfirmed(item: Record) -> float:
-    return 1.0 if item.popularity[ALL_TIME] > TOO_FEW_EVENTS else TOO_FEW_EVENTS
+    return 1.0 if item.may_trend or item.popularity[ALL_TIME] > TOO_FEW_EVENTS else TOO_FEW_EVENTS
 
 
 @inline
@@ -136,6 +136,13 @@ def discount_mix(shared: Record, time: float, amount: float, work: Floats) -> No
     weights = share_weights(shared, work).draws
     mix = load(shared.mix, 0) - 3 * weights * amount * _remaining(shared.clock - time)
     store(shared.mix, 0, greater(mix / max(total(mix), 0.5), _LEAST_MIX))
+
+
+@inline
+def vouch_for(item: Record, user: Record) -> None:
+    """Call this before the user's event is counted."""
+    if item.popularity[ALL_TIME] > 0 and user.events >= user.visit_events:
+        item.may_trend = 1
 
 
 @inline

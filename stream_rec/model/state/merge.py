@@ -109,7 +109,7 @@ def _count_table(merge: _Merge, fields: tuple[str, str], counted_by: str, memory
 def merge_items(ours: Records, base: Records, stored: Records) -> Records:
     merge = _Merge(ours, base, stored)
     merge.add("events", "ratings", "departures", "target_squares", "context_squares")
-    merge.overwrite("kind", "tags")
+    merge.overwrite("kind", "tags", "may_trend")
     merge.average("surprise", "ratings")
     merge.evidence("bias", "bias_variance", kalman.BIAS_MEMORY)
     merge.evidence("plain_bias", "plain_variance", kalman.BIAS_MEMORY)

@@ -86,7 +86,9 @@ ITEM_HEAD = np.dtype(
         ("successor_counts", "<f4", SUCCESSORS),
         ("tags", "<i4", ROW_TAGS),
         # How often users come back to the item. `return_gaps` sums log₂ of the seconds that they took.
-        *[(name, "<f8") for name in ("visits", "returns", "return_gaps", "purchases", "repurchases")],
+        *[(name, "<f8") for name in ("visits", "returns", "return_gaps")],
+        *_floats("purchases", "repurchases"),
+        ("may_trend", "<i8"),  # See ranking/popularity.py.
         ("pairings", "<f8"),
         ("companions", "<i4", COMPANIONS),
         ("companion_counts", "<f4", COMPANIONS),

@@ -95,4 +95,4 @@ def _raise_bounds(bounds: Records, heads: Records, places: Indices, items: Indic
     for item in items:
         head, bound = heads[item], bounds[places[item] // BLOCK]
         store(bound.popularity, 0, greater(load(bound.popularity, 0), load(head.popularity, 0)))
-        bound.time = max(bound.time, head.time)
+        bound.time, bound.may_trend = max(bound.time, head.time), max(bound.may_trend, head.may_trend)
