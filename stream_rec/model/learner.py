@@ -14,7 +14,6 @@ from stream_rec.model.ranking.popularity import (
     advance_clock,
     count_event,
     discount_mix,
-    is_quiet,
     learn_mix,
     share_weights,
     vouch_for,
@@ -25,7 +24,7 @@ from stream_rec.model.ranking.successors import learn_transitions
 from stream_rec.model.ranking.updates import ranking_step
 from stream_rec.model.rating.estimate import Estimate, estimate
 from stream_rec.model.rating.kalman import begin_sitting
-from stream_rec.model.rating.scale import is_poor, least_liked, on_scale
+from stream_rec.model.rating.scale import is_poor, on_scale
 from stream_rec.model.rating.updates import Rating, learn_rating
 from stream_rec.model.reranking.ranks import ScoreBuffers, rank_event
 from stream_rec.model.reranking.training import train_reranker
@@ -34,7 +33,7 @@ from stream_rec.model.state.entries import combined_weight, influence, record, r
 from stream_rec.model.state.event_log import Feedback, compact_log, is_out_of_order, log_event, weight_in_time_order
 from stream_rec.model.state.history import Arena, append, find, grow_block, item_count, mark_changed
 from stream_rec.model.state.journal import touch
-from stream_rec.model.state.rows import CATALOGUED, NONE, Record
+from stream_rec.model.state.rows import CATALOGUED, NONE
 
 LATE_SECONDS = 600.0
 """An event this far behind its user's latest leaves their recent interests alone."""
@@ -187,16 +186,6 @@ def _has_room(arena: Arena, user: int, item: int, lead: int) -> bool:
     return not grow_block(arena, block, block.length + (2 if lead or find(arena, user, item) != NONE else 1))
 
 
-@inline
-def _trains_reranker(user: Record, event: EventContext, feedback: Feedback) -> bool:
-    """Whether the list from just before should have held the event's item. A rating below the mean says not."""
-    is_next = event.updates_items and feedback.events == 1 and event.time >= user.last_time
-    is_wanted = feedback.weight > 0 and not feedback.rating < least_liked(event.shared, event.params)
-    # A backfill's events were chosen among other trends than today's, unless today has none.
-    is_current = event.shared.clock - event.time < LATE_SECONDS or is_quiet(event.shared)
-    return bool(is_next and is_wanted and is_current and event.params.train_reranker)
-
-
 @kernel
 def learn_events(model: ModelArrays, run: LearningRun, first: int) -> int:
     """Learn from `first` on. Stops early at an event whose user's history is full, and returns where it stopped."""
@@ -223,8 +212,8 @@ def learn_events(model: ModelArrays, run: LearningRun, first: int) -> int:
         rating, weight, estimated = 1.0 * batch.ratings[at], 1.0 * batch.weights[at], Estimate(0.0, 0.0)
         hide_seconds = hiding_time(rating, weight, 1.0 * batch.hide_seconds[at], types)
         feedback = Feedback(rating, weight, hide_seconds, types, 1 * details.counts[at], 1 * details.leads[at])
-        if _trains_reranker(model.users.head[user], event, feedback):
-            train_reranker(model, event, types)
+        if updates_items and params.train_reranker:
+            train_reranker(model, event, feedback)
         if not math.isnan(rating):
             estimated = estimate(model.users, model.items, event, model.items.head[item], model.scratch)
             plain = model.users.head[user].plain_bias + model.items.head[item].plain_bias

@@ -10,11 +10,11 @@ from stream_rec.evaluation.stream import learner_answers
 from stream_rec.evaluation.transitions_baseline import transitions
 from stream_rec.model.batch import MISS
 from stream_rec.model.model import Model
-from tests.evaluation.streams import SCALE, events_of, planted
 from stream_rec.query.list_query import ListQuery
 from stream_rec.query.pipeline import choose_items
 from stream_rec.query.snapshot import Snapshot
 from stream_rec.query.strategies.ranking import Ranking
+from tests.evaluation.streams import SCALE, events_of, planted
 
 
 def with_repeats(count=1_500):
@@ -65,7 +65,9 @@ def test_the_learner_s_own_ranks_are_those_of_the_served_scores():
     for start, stop, rank in zip([0, *protocol.ranked], protocol.ranked, answers.ranks, strict=False):
         model.learn(select(protocol.events, slice(start, stop)))
         user, item, *_, now = (column[stop] for column in protocol.events[:5])
-        served, scores, _ = choose_items(Ranking(ListQuery(Snapshot(model), model.user(user), 100, now, include_seen=False)))
+        served, scores, _ = choose_items(
+            Ranking(ListQuery(Snapshot(model), model.user(user), 100, now, include_seen=False))
+        )
         assert rank == ((scores >= scores[served == item]).sum() if item in served else MISS)
         shown += served[:10].tolist() if stop in protocol.listed else []
     assert answers.shown.tolist() == shown

@@ -12,8 +12,9 @@ from stream_rec.model.content.terms import MOST_TERMS
 from stream_rec.model.kernel_args import EventContext, ModelArrays
 from stream_rec.model.ranking.features import is_listed
 from stream_rec.model.ranking.negatives import draw, random
-from stream_rec.model.ranking.popularity import draw_rate, share_weights
+from stream_rec.model.ranking.popularity import draw_rate, is_quiet, share_weights
 from stream_rec.model.ranking.returns import in_visit
+from stream_rec.model.rating.scale import is_poor, least_liked
 from stream_rec.model.reranking.candidates import may_list, take, take_own, take_voted
 from stream_rec.model.reranking.features import score_items
 from stream_rec.model.reranking.inputs import MET, NEW, SIMILAR
@@ -21,6 +22,7 @@ from stream_rec.model.reranking.network import step
 from stream_rec.model.reranking.profile import Scene, note_profile
 from stream_rec.model.simd.compiling import inline, subroutine
 from stream_rec.model.simd.vectors import clip
+from stream_rec.model.state.event_log import Feedback
 from stream_rec.model.state.rows import BASKET, NONE, RECENT, Record
 
 _DRAWN = 2
@@ -34,6 +36,7 @@ _FIRST_STEPS = np.array([20_000.0, 2_000.0, 6_000.0, 6_000.0])
 """By place in `rerank_steps`: how many events all take a step."""
 _LEAST_SHARE = np.array([0.1, 0.003, 0.003, 0.003])
 _OFFSET_RATE = 0.01
+_BACKFILL_SECONDS = 7 * 86_400
 
 
 @inline
@@ -144,19 +147,34 @@ def _follow_pauses(shared: Record, pause: float) -> None:
 
 
 @inline
-def train_reranker(model: ModelArrays, event: EventContext, types: int) -> None:
-    """Call this for an event that shows a liking, before it changes anything."""
+def _is_example(user: Record, event: EventContext, feedback: Feedback) -> bool:
+    """Whether the event is a choice, made from the state that we have now."""
+    # A backfill's events were chosen among other trends than today's, unless today has none.
+    is_current = event.shared.clock - event.time < _BACKFILL_SECONDS or is_quiet(event.shared)
+    is_poorly_rated = not math.isnan(feedback.rating) and is_poor(event.shared, event.params, feedback.rating)
+    return bool(
+        is_current
+        and event.time >= user.last_time
+        and feedback.events == 1
+        and feedback.weight > 0
+        and not is_poorly_rated
+    )
+
+
+@inline
+def train_reranker(model: ModelArrays, event: EventContext, feedback: Feedback) -> None:
+    """Call this before the event changes anything. A middling rating only shows what comes next within a visit."""
     user, shared, pool = model.users.head[event.user], event.shared, model.pool[0]
-    if not is_listed(model.items.head[event.item], event.params):
+    if not (_is_example(user, event, feedback) and is_listed(model.items.head[event.item], event.params)):
         return
-    goes_on = in_visit(user, event.time)
+    goes_on, is_liked = in_visit(user, event.time), not feedback.rating < least_liked(shared, event.params)
     if user.events and not goes_on:
         _follow_pauses(shared, event.time - user.last_time)
     applies = (
-        not goes_on,
+        is_liked and not goes_on,
         goes_on,
-        goes_on and user.recent_weights[0] > 0,
-        goes_on and types & PURCHASE != 0 and user.basket[0] != NONE,
+        is_liked and goes_on and user.recent_weights[0] > 0,
+        goes_on and feedback.types & PURCHASE != 0 and user.basket[0] != NONE,
     )
     for kind in range(len(applies)):
         if not (applies[kind] and _is_due(pool, shared, kind)):

@@ -11,7 +11,7 @@ from stream_rec.model.ranking.popularity import HALF_LIVES
 from stream_rec.model.rating import kalman
 from stream_rec.model.simd.compiling import kernel
 from stream_rec.model.simd.vectors import BOUND
-from stream_rec.model.state.rows import NONE, TAG
+from stream_rec.model.state.rows import NONE, SHARED, TAG
 
 
 class _Merge:
@@ -40,15 +40,17 @@ class _Merge:
 
     def average(self, field: str, counted_by: str) -> None:
         """The two changes, weighted by the events behind each."""
-        ours, theirs = np.abs(self.our(counted_by)), np.abs(self.their(counted_by))
+        ours, theirs = (
+            np.abs(change(counted_by)).reshape(len(self.rows), -1).sum(axis=1) for change in (self.our, self.their)
+        )
         share = self._by_row(ours / np.maximum(ours + theirs, 1e-9), field)
         self.rows[field] += share * (self.ours[field] - self.stored[field])
 
     def steps(self, field: str) -> None:
         """Both changes, less the part of ours that repeats theirs."""
         ours, theirs = self.our(field), self.their(field)
-        overlap = np.einsum("...j,...j", ours, theirs) / (np.einsum("...j,...j", ours, ours) + 1e-20)
-        self.rows[field] = np.clip(self.stored[field] + ours * (1 - np.clip(overlap, 0, 1))[..., None], -BOUND, BOUND)
+        overlap = np.einsum("ij,ij->i", ours, theirs) / (np.einsum("ij,ij->i", ours, ours) + 1e-20)
+        self.rows[field] = np.clip(self.stored[field] + ours * (1 - np.clip(overlap, 0, 1))[:, None], -BOUND, BOUND)
 
     def evidence(self, field: str, variance: str, memory: float, bound: float = np.inf) -> None:
         """Add the evidence in θ/v and 1/v. Our ratings fade theirs, as if they had been learned afterwards."""
@@ -138,15 +140,16 @@ def merge_items(ours: Records, base: Records, stored: Records) -> Records:
 
 def merge_shared(ours: Records, base: Records, stored: Records) -> Records:
     merge = _Merge(ours, base, stored)
-    merge.add("events", "ratings", "rated_items", "rerank_steps", "rating_sum", "rating_squares")
+    merge.add("events", "ratings", "rated_items", "rating_sum", "rating_squares")
     merge.overwrite("sample", "last_time")
-    for field in ("long_pause", "mix", "blend", "rerank_offset"):
+    for field in ("long_pause", "mix", "blend"):
         merge.average(field, "events")
     merge.steps("hidden_weights")
     merge.steps("output_weights")
-    for layer in ("rerank_hidden", "rerank_direct", "rerank_output"):
-        merge.steps(layer)
-        merge.rows[f"{layer}_squares"] = np.maximum(stored[f"{layer}_squares"] + merge.our(f"{layer}_squares"), 1e-9)
+    # Added up, the steps that several consumers took from the same weights would overshoot.
+    for field in SHARED.names or ():
+        if field.startswith("rerank_"):
+            merge.average(field, "rerank_steps")
     merge.decayed("totals", "clock")
     merge.decayed("opening_totals", "clock")
     merge.rows["item_rows"] = np.maximum(ours["item_rows"], stored["item_rows"])

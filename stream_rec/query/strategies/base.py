@@ -24,7 +24,7 @@ class Strategy(ABC):
     """Whether its lists give some places to new items."""
     learns_returns: ClassVar[bool] = False
     """Whether its scores say if a user wants an item again. If not, a met item stays hidden after its visit."""
-    cause: ClassVar[Cause]
+    cause: ClassVar[Cause] = "filler"
     """What puts an item in its lists, unless `explain` knows better."""
     fallback: ClassVar[type["Strategy"] | None] = None
     """The strategy that fills the rest of the list when this one finds too few items."""
