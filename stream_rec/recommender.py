@@ -264,8 +264,10 @@ def _whole(value: Any) -> Any:
 
 def _plain(value: Any) -> Any:
     """The contracts are strict, and NumPy's scalars are not Python's."""
-    if isinstance(value, np.ndarray):
-        return value.tolist()
+    if isinstance(value, np.ndarray | list | tuple):
+        return list(map(_plain, value))
+    if isinstance(value, Mapping):
+        return {name: _plain(member) for name, member in value.items()}
     if isinstance(value, np.datetime64):
         value = value.astype("datetime64[us]")
     return value.item() if isinstance(value, np.generic) else value
