@@ -18,7 +18,7 @@ from stream_rec.model import scoring
 from stream_rec.query.list_query import ListQuery
 from stream_rec.query.pipeline import choose_items
 from stream_rec.query.snapshot import Snapshots
-from stream_rec.query.strategies.similar import BoughtTogether
+from stream_rec.query.strategies.bought_together import BoughtTogether
 
 
 def pages(protocol):

@@ -14,7 +14,6 @@ from pydantic_core import to_json
 from typing_extensions import TypedDict
 
 from stream_rec.contracts.answers import (
-    BoughtTogether,
     ItemRecord,
     Page,
     Prediction,
@@ -85,9 +84,9 @@ class Client(AbstractContextManager["Client"]):
     def similar_items(self, item_id: Id, **filters: Unpack[Filters]) -> SimilarItems:
         return cast(SimilarItems, self._call("GET", "similar-items", item_id=item_id, **filters))
 
-    def bought_together(self, item_id: Id | Sequence[Id], **filters: Unpack[Filters]) -> BoughtTogether:
+    def bought_together(self, item_id: Id | Sequence[Id], **filters: Unpack[Filters]) -> SimilarItems:
         """For one item, or for a list of those in a cart."""
-        return cast(BoughtTogether, self._call("GET", "bought-together", item_id=item_id, **filters))
+        return cast(SimilarItems, self._call("GET", "bought-together", item_id=item_id, **filters))
 
     def similar_users(self, user_id: Id, n: int = 10, threshold: float = 0.0) -> SimilarUsers:
         return cast(SimilarUsers, self._call("GET", "similar-users", user_id=user_id, n=n, threshold=threshold))

@@ -28,8 +28,9 @@ from stream_rec.query.list_query import ListQuery
 from stream_rec.query.pipeline import choose_items
 from stream_rec.query.snapshot import Snapshots
 from stream_rec.query.strategies.base import Strategy
+from stream_rec.query.strategies.bought_together import BoughtTogether
 from stream_rec.query.strategies.ranking import Ranking
-from stream_rec.query.strategies.similar import BoughtTogether, Similar
+from stream_rec.query.strategies.similar import Similar
 from stream_rec.store.admin.saved_model import SavedModel, read_model, write_model
 
 Id = str | SupportsIndex | float
@@ -113,7 +114,7 @@ class Recommender:
 
     def put_items(self, items: Iterable[Mapping[str, Any]] | Frame) -> None:
         """Describe items, with the fields of `PUT /v1/items`. A bad one raises `Rejected`, and nothing changes."""
-        given = read_items(items) if is_frame(items) else items
+        given = read_items(items) if is_frame(items) else [items] if isinstance(items, Mapping) else items
         plain = [
             {name: _plain(_whole(value) if name == "item_id" else value) for name, value in item.items()}
             for item in given
@@ -147,7 +148,7 @@ class Recommender:
         return [item for item in self._list_for_anchors(Similar, [item_id], n) if item.score >= threshold]
 
     def bought_together(self, item_id: Id | Iterable[Id], n: int = 10) -> list[Scored]:
-        """What is bought in one basket with an item, or with those of a cart. Empty if none is known."""
+        """What is bought in one basket with an item, or with those of a cart. Empty if nothing was."""
         cart = list(item_id) if isinstance(item_id, Iterable) and not isinstance(item_id, str) else [item_id]
         return self._list_for_anchors(BoughtTogether, cart[::-1], n)
 
@@ -236,7 +237,7 @@ class Recommender:
     def _list(self, strategy: Strategy) -> list[Scored]:
         return _named(self._items.names.names, *choose_items(strategy)[:2])
 
-    def _list_for_anchors(self, strategy: type[Similar], item_ids: Iterable[Id], n: int) -> list[Scored]:
+    def _list_for_anchors(self, strategy: type[Strategy], item_ids: Iterable[Id], n: int) -> list[Scored]:
         query = self._query(scoring.new_user(self._model), n, anchors=self._find_items(item_ids))
         return self._list(strategy(query)) if query.anchors else []
 

@@ -52,11 +52,7 @@ class Recommendations(Page):
 
 
 class SimilarItems(Page):
-    known_item: bool
-
-
-class BoughtTogether(Page):
-    """`known_item` is false if no item of the request is known."""
+    """Also for items bought together. `known_item` is false if no item of the request is known."""
 
     known_item: bool
 

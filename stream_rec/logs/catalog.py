@@ -74,7 +74,7 @@ def _parse(block: RowBlock, times: TimeReader, file: str) -> pl.DataFrame:
     rows = block.rows.with_columns(pl.lit(None, pl.String).alias(role) for role in absent)
     rows = rows.with_columns(pl.col("available", "expires_at").replace(NO_VALUE, None))
     rows = rows.with_columns(
-        tags=pl.Series([text and _categories(text) for text in rows["categories"]], dtype=pl.List(pl.String)),
+        tags=pl.Series([text and split_categories(text) for text in rows["categories"]], dtype=pl.List(pl.String)),
         truth=pl.col("available").str.to_lowercase().replace_strict(_TRUTH, default=None, return_dtype=pl.Boolean),
         expiry=times.seconds(rows["expires_at"], rows["line"], file),
     )
@@ -119,7 +119,7 @@ def _fault_in_content(row: dict[str, Any]) -> str | None:
     return None
 
 
-def _categories(text: str) -> list[str]:
+def split_categories(text: str) -> list[str]:
     """From `a|b`, or from a list as JSON or Python writes it, which may be nested."""
     names = text.split("|")
     if text.startswith("[") and text.endswith("]"):

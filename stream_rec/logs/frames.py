@@ -6,11 +6,11 @@ from typing import Any
 import polars as pl
 
 from stream_rec.contracts.event_rules import EventRules
-from stream_rec.contracts.events import ItemUpdate
 from stream_rec.errors import Rejected
 from stream_rec.logs.bad_rows import BadRows
+from stream_rec.logs.catalog import split_categories
 from stream_rec.logs.columns.event_rows import EventParser
-from stream_rec.logs.columns.roles import LOG_ROLES, ColumnRoles
+from stream_rec.logs.columns.roles import CATALOG_ROLES, LOG_ROLES, ColumnRoles
 from stream_rec.logs.formats.block import RowBlock
 from stream_rec.logs.formats.parquet import frame_blocks
 from stream_rec.logs.options import LogOptions
@@ -47,18 +47,23 @@ def read_pairs(frame: Frame, columns: Mapping[str, str]) -> Iterator[tuple[str |
 
 def read_items(frame: Frame) -> list[dict[str, Any]]:
     """A row for each item. A missing value says nothing, and a column that is no field of an item is a property."""
-    rows = (
-        frame.to_dicts()
-        if isinstance(frame, pl.DataFrame)
-        else frame.astype(object).where(frame.notna(), None).to_dict("records")
-    )
+    if isinstance(frame, pl.DataFrame):
+        rows = frame.rows()
+    else:
+        rows = list(frame.astype(object).where(frame.notna(), None).itertuples(index=False))
+    names = [str(name) for name in frame.columns]
+    roles = {
+        place: "item_id" if role == "item" else role for role, place in CATALOG_ROLES.by_name(names, _NAME).items()
+    }
     items = []
     for row in rows:
-        given = {str(name): value for name, value in row.items() if value is not None}
-        fields = {name: value for name, value in given.items() if name in ItemUpdate.__annotations__}
-        if properties := {name: value for name, value in given.items() if name not in fields}:
-            fields["properties"] = properties | fields.get("properties", {})
-        items.append(fields)
+        given = {place: value for place, value in enumerate(row) if value is not None}
+        item = {roles[place]: value for place, value in given.items() if place in roles}
+        if isinstance(item.get("categories"), str):
+            item["categories"] = split_categories(item["categories"])
+        if others := {names[place]: value for place, value in given.items() if place not in roles}:
+            item["properties"] = others | item.get("properties", {})
+        items.append(item)
     return items
 
 

@@ -62,7 +62,7 @@ class LearningRun(NamedTuple):
 def _learn_choice(
     model: ModelArrays, event: EventContext, update_weight: float, liked: bool, is_new: bool, counts: bool
 ) -> None:
-    """Learn that the user went on to this item. One that they rated low counts as met, but not as wanted.
+    """Learn that the user went on to this item. One that they rated low counts as met, but not as wanted or popular.
 
     Unless the event `counts`, it is a repeat with no other user's event in between, and adds no popularity.
     """
@@ -74,7 +74,7 @@ def _learn_choice(
         ranking_step(model, event, weights, update_weight / (1 + lateness / LATE_SECONDS))
     if not event.updates_items:
         return
-    if counts:
+    if counts and liked:
         timely = shared.clock - event.time < LATE_SECONDS
         if timely:
             learn_mix(item, shared, weights)
@@ -82,7 +82,7 @@ def _learn_choice(
             discount_mix(shared, event.time, update_weight, scratch.sizes)
         vouch_for(item, user)
         opening = 1.0 if event.time == user.visit_start else min(_OPENING_EVENTS / user.visit_events, 1.0)
-        count_event(item, shared, event.time, update_weight, opening * (liked and is_new), scratch.sizes)
+        count_event(item, shared, event.time, update_weight, opening * is_new, scratch.sizes)
         if update_weight > 0.5:
             remember(pool, shared, event.item, timely)
     if lateness == 0 and event.params.transitions:

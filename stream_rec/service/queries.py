@@ -10,7 +10,6 @@ from pydantic_core import to_json
 from starlette.types import Scope
 
 from stream_rec.contracts.answers import (
-    BoughtTogether,
     ItemRecord,
     Page,
     Prediction,
@@ -106,8 +105,8 @@ async def similar_items(backend: BackendDep, query: Annotated[SimilarItemsReques
 
 
 @router.get("/bought-together")
-async def bought_together(backend: BackendDep, query: Annotated[CartRequest, Query()]) -> BoughtTogether:
-    """What is bought in one basket with an item, or with a cart's. Unknown items get what is trending."""
+async def bought_together(backend: BackendDep, query: Annotated[CartRequest, Query()]) -> SimilarItems:
+    """What is bought in one basket with an item, or with a cart's."""
     return await backend.reads.run(backend.engine.bought_together, query)
 
 

@@ -59,7 +59,7 @@ def test_a_frame_describes_items_as_a_list_does_and_a_bad_item_changes_nothing()
         "price": [12.5, None, 12.0]
     }
     answers = []
-    for items in (listed, pl.DataFrame(columns), pd.DataFrame(columns)):
+    for items in (listed, pl.DataFrame(columns).rename({"item_id": "SKU", "title": "name"}), pd.DataFrame(columns)):
         model = Recommender()
         model.put_items(items)
         with pytest.raises(Rejected, match=r"1\.embedding"):

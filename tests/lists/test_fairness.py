@@ -41,6 +41,17 @@ def test_several_users_do_make_a_trend():
     assert "craze" in ids(model.recommend("newcomer", now=START + 3_600))
 
 
+def test_nor_do_the_first_few_users_after_a_quiet_spell():
+    """Here what is popular changes every few days, so the model has learned to trust the short half-lives."""
+    events = visits(count=10_000, days=60)
+    model = shop(
+        events.with_columns(item_id=pl.format("{}-{}", "item_id", (pl.col("timestamp") // (4 * DAY)).cast(int)))
+    )
+    for user in range(5):
+        model.learn(f"tester-{user}", "tried-out", type="view", timestamp=START + 10 * 365 * DAY + user)
+    assert share_of_lists(model, "tried-out", now=None) <= 0.02
+
+
 def test_a_new_catalogue_item_with_nothing_in_common_reaches_no_list():
     model = shop(items=catalogue())
     model.put_items([{"item_id": "new", "title": "Something else"}])
@@ -52,5 +63,6 @@ def test_a_stray_id_needs_some_interest_to_be_listed_and_none_is_with_catalogued
     model = Recommender(**settings)
     model.put_items([{"item_id": "tea"}])
     model.learn("ana", "undefined", type="dislike")
+    model.learn("ana", "typo", rating=1)
     model.learn("ana", "stray", type="view")
     assert set(ids(model.recommend("ben"))) == set(ids(model.similar_items("undefined"))) == listed

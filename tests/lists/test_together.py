@@ -28,9 +28,9 @@ def test_what_is_bought_with_an_item_is_not_what_is_viewed_with_it():
     model = shop(pl.DataFrame(rows, ["user_id", "item_id", "type", "timestamp"], orient="row"))
     assert ids(model.bought_together("camera-3", 1)) == ["lens-3"]
     assert ids(model.bought_together("lens-3", 1)) == ["camera-3"]
-    assert "manual" not in ids(model.bought_together("camera-3", 100))
+    assert model.bought_together("camera-3", 100) == [("lens-3", 1)]
     assert set(ids(model.bought_together(["camera-3", "unknown", "camera-5"], 2))) == {"lens-3", "lens-5"}
-    assert model.bought_together("unknown") == []
+    assert model.bought_together("unknown") == model.bought_together("book") == []
 
 
 def test_the_teapot_comes_first_for_one_who_buys_tea():

@@ -16,6 +16,7 @@ def terms(**fields):
 def test_words_match_whatever_their_case_form_or_markup():
     assert terms(title="Café-CRÈME") == terms(title="cafe\u0301 crème")
     assert terms(description="<p>Wool&nbsp;sock</p>") == terms(description="sock, wool")
+    assert terms(title="Kettles") == terms(title="kettle")
     assert terms(title="红色跑鞋") & terms(title="蓝色跑鞋")
     assert not terms(title="tea") & terms(categories=("tea",))
 

@@ -71,6 +71,7 @@ def plain_terms(model, u, voters):
     items, shared = model.items, plain(model.shared[0])
     left, totals = 0.5 ** ((shared["clock"] - items["time"])[:, None] / HALF_LIVES), shared["totals"]
     weights, least = shared["mix"] * totals / (totals**2 + 20**2), 0.02 / (totals[-1] + 1)
+    assert (shared["usual_totals"] / 8 - totals < 20).all()  # No lull.
     may_trend = items["may_trend"] | (items["popularity"][:, -1] > 2.5)
     unconfirmed = np.outer(np.where(may_trend, 1, 2.5), np.isfinite(HALF_LIVES))
     share = np.maximum(items["popularity"] - unconfirmed, 0) * left @ weights / (weights @ totals) + least

@@ -60,7 +60,7 @@ def test_bought_together_takes_an_item_or_a_cart(api):
     assert api.ids("bought-together", item_id="tent", n=1) == ["pegs"]
     assert set(api.ids("bought-together", item_id=["tent", "unknown", "tea"])) == {"pegs", "teapot"}
     assert api.ids("bought-together", item_id=["tent", "tea"], exclude="pegs") == ["teapot"]
-    assert not api.get("bought-together", item_id="unknown")["known_item"]
+    assert api.get("bought-together", item_id="unknown") == {"items": [], "next_cursor": None, "known_item": False}
     assert api.http.get("/v1/bought-together").status_code == 422
 
 

@@ -48,7 +48,8 @@ def terms_of(entry: CatalogEntry) -> bytes:
 
 
 def _words(text: str) -> list[str]:
-    return [pair or word for pair, word in _WORD.findall(unicodedata.normalize("NFKC", text).casefold())]
+    found = _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
+    return [pair or (word.removesuffix("s") if len(word) > 3 else word) for pair, word in found]  # Most plurals.
 
 
 def _labels(entry: CatalogEntry) -> Iterator[str]:

@@ -11,8 +11,8 @@ import numpy as np
 from stream_rec.contracts.limits import FUTURE_SECONDS
 from stream_rec.model.batch import Floats
 from stream_rec.model.simd.compiling import inline
-from stream_rec.model.simd.lanes import WIDTH, Lanes, greater, load, store, total
-from stream_rec.model.simd.vectors import exp2
+from stream_rec.model.simd.lanes import WIDTH, Lanes, greater, load, smallest, store, total
+from stream_rec.model.simd.vectors import clip, exp2
 from stream_rec.model.state.rows import Record
 
 ALL_TIME = WIDTH - 1
@@ -25,6 +25,9 @@ TOO_FEW_EVENTS = 2.5
 _RATES = (1 / HALF_LIVES).astype(np.float32)
 _ENOUGH_EVENTS = 20.0
 """A half-life that holds this many events gets half of its weight."""
+_LULL, _ENOUGH_AFTER_LULL = 1 / 8, 300.0
+"""While any half-life holds less than this part of its usual total, all need as many events as it lacks, up to 300."""
+_USUAL_RATE = np.float32(1 / 5_000)
 _MIX_RATE = 0.002
 _LEAST_MIX = 0.001
 
@@ -57,6 +60,8 @@ class ShareWeights(NamedTuple):
     trend: Lanes
     draws: Lanes
     """For the share of the draws of negatives, which take every event as it is."""
+    trust: Lanes
+    """1, but less while a half-life has yet to fill again after a quiet spell."""
 
 
 @inline
@@ -65,7 +70,11 @@ def share_weights(shared: Record, work: Floats) -> ShareWeights:
         work[lane] = shared.totals[lane]
     totals, mix = load(work, 0), load(shared.mix, 0)
     weights = mix * totals / (totals * totals + _ENOUGH_EVENTS**2)
-    return ShareWeights(weights / max(total(weights * totals), 1e-9), mix / (totals + 1))
+    # After a quiet spell, a few users are all that the half-lives hold. The count of all time then takes their weight.
+    enough = clip(-smallest(totals - _LULL * load(shared.usual_totals, 0)), _ENOUGH_EVENTS, _ENOUGH_AFTER_LULL)
+    trust = (totals * totals + _ENOUGH_EVENTS**2) / (totals * totals + enough * enough)
+    moved = (1 - load(_FADES, 0)) * (total(weights * (1 - trust) * totals) / max(work[ALL_TIME], 1.0))
+    return ShareWeights((weights * trust + moved) / max(total(weights * totals), 1e-9), mix / (totals + 1), trust)
 
 
 @inline
@@ -158,3 +167,4 @@ def count_event(item: Record, shared: Record, time: float, amount: float, openin
     for lane in range(WIDTH):
         shared.totals[lane] += work[lane]
         shared.opening_totals[lane] += opening * work[lane]
+        shared.usual_totals[lane] += _USUAL_RATE * (shared.totals[lane] - shared.usual_totals[lane])

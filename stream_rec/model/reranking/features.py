@@ -23,7 +23,7 @@ from stream_rec.model.reranking.network import forward
 from stream_rec.model.reranking.profile import DAY, Scene, log_described, rarity
 from stream_rec.model.reranking.workspace import note_of
 from stream_rec.model.simd.compiling import inline, subroutine
-from stream_rec.model.simd.lanes import WIDTH, greater, load, store
+from stream_rec.model.simd.lanes import WIDTH, Lanes, greater, load, store
 from stream_rec.model.simd.vectors import clip, dot, log2
 from stream_rec.model.state.rows import CANDIDATE_INPUTS, NONE, Record
 
@@ -108,6 +108,11 @@ def _describe_past(scene: Scene, head: Record, note: Record, inputs: Floats) -> 
 
 
 @inline
+def _surplus(counts: Lanes, expected: Lanes, weights: ShareWeights) -> Lanes:
+    return (counts * weights.trust + 1) / (expected * weights.trust + 1)
+
+
+@inline
 def _describe(scene: Scene, item: int, weights: ShareWeights, inputs: Floats) -> int:
     """Fill `inputs`, and return the network that takes them."""
     shared, state = scene.shared[0], scene.workspace.state[0]
@@ -115,7 +120,7 @@ def _describe(scene: Scene, item: int, weights: ShareWeights, inputs: Floats) ->
     for at in range(0, CANDIDATE_INPUTS, WIDTH):
         store(inputs, at, 1.0 * (at > 0))
     share = expected_share(head, shared, weights)
-    store(state.lanes, 0, (confirmed_counts(head, shared) + 1) / (share * load(state.totals, 0) + 1))
+    store(state.lanes, 0, _surplus(confirmed_counts(head, shared), share * load(state.totals, 0), weights))
     note.chance = _compare_content(scene, item, inputs)
     votes = max(note.companion_votes if scene.network == BASKET else note.votes, 0.0) ** 2
 
@@ -132,7 +137,7 @@ def _describe(scene: Scene, item: int, weights: ShareWeights, inputs: Floats) ->
     inputs[Input.EVENTS] = math.sqrt(1 + head.popularity[ALL_TIME])
     for place in range(len(_TREND_LANES)):
         inputs[Input.TRENDS + place] = state.lanes[_TREND_LANES[place]] ** 2
-    store(state.lanes, 0, (confirmed_openings(head, shared) + 1) / (share * load(state.opening_totals, 0) + 1))
+    store(state.lanes, 0, _surplus(confirmed_openings(head, shared), share * load(state.opening_totals, 0), weights))
     for place in range(len(_OPENING_LANES)):
         inputs[Input.OPENINGS + place] = state.lanes[_OPENING_LANES[place]] ** 2
     _compare_factors(scene, item, inputs)

@@ -26,11 +26,11 @@ class Subject(NamedTuple):
     now: float
 
 
-def page_visitor(model: Model, items: Sequence[int]) -> User:
+def page_subject(model: Model, items: Sequence[int], network: int) -> Subject:
     """Someone of whom we know only that they look at these items, latest first."""
     user, count = scoring.new_user(model), min(len(items), RECENT)
     user.row["recent"][0, :count], user.row["recent_weights"][0, :count] = items[:count], 1
-    return user
+    return Subject(user, network, now=0.0)
 
 
 @kernel

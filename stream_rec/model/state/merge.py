@@ -142,7 +142,7 @@ def merge_shared(ours: Records, base: Records, stored: Records) -> Records:
     merge = _Merge(ours, base, stored)
     merge.add("events", "ratings", "rated_items", "rating_sum", "rating_squares")
     merge.overwrite("sample", "last_time")
-    for field in ("long_pause", "mix", "blend"):
+    for field in ("long_pause", "usual_totals", "mix", "blend"):
         merge.average(field, "events")
     merge.steps("hidden_weights")
     merge.steps("output_weights")

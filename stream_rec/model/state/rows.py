@@ -107,6 +107,7 @@ SHARED = np.dtype(
         ("totals", "<f8", WIDTH),
         ("opening_totals", "<f8", WIDTH),
         ("mix", "<f4", WIDTH),
+        ("usual_totals", "<f4", WIDTH),
         ("blend", "<f4", (PAUSES, RANKING_FEATURES)),
         ("hidden_weights", "<f4", CORRECTOR_INPUTS * WIDTH),
         ("output_weights", "<f4", WIDTH),

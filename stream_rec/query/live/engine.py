@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 
 from stream_rec.contracts.answers import (
-    BoughtTogether,
     ItemRecord,
     Page,
     Prediction,
@@ -29,11 +28,13 @@ from stream_rec.model.state.rows import NONE
 from stream_rec.model.state.users import User
 from stream_rec.query.live.model import LiveModel, LiveSnapshot
 from stream_rec.query.live.nearest_users import NearestUsers
-from stream_rec.query.live.queries import page_query, user_query
+from stream_rec.query.live.queries import anchored_query, page_query, user_query
 from stream_rec.query.live.user_record import user_record
 from stream_rec.query.live.variants import ListPlan, VariantSplit
 from stream_rec.query.pipeline import make_page
-from stream_rec.query.strategies import STRATEGIES, similar
+from stream_rec.query.strategies import STRATEGIES
+from stream_rec.query.strategies.bought_together import BoughtTogether
+from stream_rec.query.strategies.similar import Similar
 from stream_rec.query.strategies.trending import Trending
 from stream_rec.settings import Settings
 from stream_rec.store.connection import Store
@@ -76,20 +77,18 @@ class Engine:
             return make_page(Trending(page_query(snapshot, request)))
 
     def similar_items(self, request: SimilarItemsRequest) -> SimilarItems:
-        return self._for_anchors(similar.Similar, request, [request.item_id])
-
-    def bought_together(self, request: CartRequest) -> BoughtTogether:
-        return self._for_anchors(similar.BoughtTogether, request, request.item_id[::-1])
-
-    def _for_anchors(self, strategy: type[similar.Similar], request: PageRequest, item_ids: list[str]) -> SimilarItems:
-        """Unknown items get what is trending."""
+        """An unknown item gets what is trending."""
         with self.live.with_users([]) as (snapshot, _):
-            query = page_query(snapshot, request)
-            query.anchors = [item for item in map(snapshot.catalog.known, dict.fromkeys(item_ids)) if item is not None]
+            query = anchored_query(snapshot, request, [request.item_id])
             return {
-                **make_page(strategy(query) if query.anchors else Trending(query)),
+                **make_page(Similar(query) if query.anchors else Trending(query)),
                 "known_item": bool(query.anchors),
             }
+
+    def bought_together(self, request: CartRequest) -> SimilarItems:
+        with self.live.with_users([]) as (snapshot, _):
+            query = anchored_query(snapshot, request, request.item_id[::-1])
+            return {**make_page(BoughtTogether(query)), "known_item": bool(query.anchors)}
 
     def predict(self, pairs: Sequence[Pair]) -> list[Prediction]:
         if not pairs:

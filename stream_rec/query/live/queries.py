@@ -30,6 +30,12 @@ def page_query(snapshot: LiveSnapshot, request: PageRequest, user: User | None =
     return query
 
 
+def anchored_query(snapshot: LiveSnapshot, request: PageRequest, item_ids: Sequence[str]) -> ListQuery:
+    query = page_query(snapshot, request)
+    query.anchors = [item for item in map(snapshot.catalog.known, dict.fromkeys(item_ids)) if item is not None]
+    return query
+
+
 def user_query(snapshot: LiveSnapshot, request: ListRequest, plan: ListPlan, user: User | None) -> ListQuery:
     query = page_query(snapshot, request, user)
     if request.history:

@@ -7,6 +7,7 @@ from stream_rec.model.reranking import lists
 from stream_rec.model.reranking.candidates import FIRST_STAGE_ITEMS
 from stream_rec.model.reranking.contributions import contributions
 from stream_rec.model.reranking.inputs import NEW
+from stream_rec.model.state.rows import NONE
 from stream_rec.query.index.blocks import ItemFilter, Ranked
 from stream_rec.query.list_query import NO_ITEMS, ListQuery
 from stream_rec.query.selection import best_items
@@ -42,10 +43,12 @@ class Ranking(Strategy):
         rivals = best_items(trending, None, listed, FIRST_STAGE_ITEMS).items
         leads, last_items, amounts = contributions(self.model, self._subject, ranked.items, rivals)
         explanations = trending.explain(ranked)
+        row = query.user.row
+        has_taste = row["taste"].any() or (row["recent_weights"] > 0).any() or (row["tags"] != NONE).any()
         for place, is_met in enumerate(np.isin(ranked.items, self.query.user.history["item"])):
             if is_met:
                 explanations[place] = Explanation("met_before", {})
-            elif leads[place] >= _LEAST_LEAD:
+            elif has_taste and leads[place] >= _LEAST_LEAD:
                 named = amounts[place] >= _LEAST_PART * max(leads[place], 1)
                 parts = dict(zip(last_items[named].tolist(), amounts[place, named].tolist(), strict=True))
                 explanations[place] = Explanation("history" if parts else "taste", parts)

@@ -1,13 +1,11 @@
-"""Lists for an item's page or a cart. A score is from 0 to 1, and an average item would get a half."""
-
-from typing import ClassVar
+"""For an item's page: what its visitors go on to. A score is from 0 to 1, and an average item would get a half."""
 
 import numpy as np
 
 from stream_rec.model import scoring
 from stream_rec.model.batch import Floats, Indices
 from stream_rec.model.reranking import lists
-from stream_rec.model.reranking.inputs import BASKET, SIMILAR
+from stream_rec.model.reranking.inputs import SIMILAR
 from stream_rec.query.index.blocks import Ranked
 from stream_rec.query.list_query import ListQuery
 from stream_rec.query.strategies.base import Strategy
@@ -18,13 +16,9 @@ _POPULARITY_DISCOUNT = 0.25
 
 
 class Similar(Strategy):
-    """What the visitors of the query's anchor go on to."""
-
-    _network: ClassVar[int] = SIMILAR
-
     def __init__(self, query: ListQuery) -> None:
         super().__init__(query)
-        self._subject = lists.Subject(lists.page_visitor(self.model, query.anchors), self._network, now=0.0)
+        self._subject = lists.page_subject(self.model, query.anchors, SIMILAR)
 
     def score(self, items: Indices) -> Floats:
         return self._as_fractions(*lists.score(self.model, self._subject, items))
@@ -42,12 +36,3 @@ class Similar(Strategy):
             scores - log_mean - _POPULARITY_DISCOUNT * np.maximum(scoring.priors(self.model, items) - log_mean, 0)
         )
         return np.asarray((1 + log_odds / (np.abs(log_odds) + 4)) / 2, np.float32)
-
-
-class BoughtTogether(Similar):
-    """What is bought in one basket with the query's anchors. An item that no one has bought is not listed."""
-
-    _network = BASKET
-
-    def _as_fractions(self, items: Indices, scores: Floats) -> Floats:
-        return np.where(self.model.items["purchases"][items] > 0, super()._as_fractions(items, scores), -np.inf)

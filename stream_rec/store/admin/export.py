@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from stream_rec.errors import StreamRecError
-from stream_rec.model import scoring
+from stream_rec.model.state.rows import CATALOGUED, UNSEEN
 from stream_rec.store.connection import Store
 from stream_rec.store.items.cache import ItemCache
 from stream_rec.store.packing import Rows
@@ -23,7 +23,8 @@ def export(store: Store, folder: Path) -> tuple[int, int]:
     item_cache.refresh()
     if item_cache.head is None:
         raise store.no_model()
-    listed = np.flatnonzero(scoring.listed(item_cache.model))
+    kinds, events = item_cache.model.items["kind"], item_cache.model.items["events"]
+    listed = np.flatnonzero((kinds == CATALOGUED) | ((kinds == UNSEEN) & (events > 0)))
     items = _table(
         item_cache,
         "item_id",
