@@ -52,6 +52,14 @@ def test_nor_do_the_first_few_users_after_a_quiet_spell():
     assert share_of_lists(model, "tried-out", now=None) <= 0.02
 
 
+def test_poor_ratings_make_no_trend():
+    model = shop()
+    for user in range(60):
+        model.learn(f"critic-{user}", "flop", rating=1 if user else 1.5, timestamp=START + 60 * user)
+        model.learn(f"critic-{user}", "0-0", rating=5, timestamp=START + 60 * user)
+    assert "flop" not in ids(model.recommend("newcomer", 100, now=START + 3_600))
+
+
 def test_a_new_catalogue_item_with_nothing_in_common_reaches_no_list():
     model = shop(items=catalogue())
     model.put_items([{"item_id": "new", "title": "Something else"}])
@@ -63,6 +71,5 @@ def test_a_stray_id_needs_some_interest_to_be_listed_and_none_is_with_catalogued
     model = Recommender(**settings)
     model.put_items([{"item_id": "tea"}])
     model.learn("ana", "undefined", type="dislike")
-    model.learn("ana", "typo", rating=1)
     model.learn("ana", "stray", type="view")
     assert set(ids(model.recommend("ben"))) == set(ids(model.similar_items("undefined"))) == listed

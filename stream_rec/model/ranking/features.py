@@ -56,9 +56,9 @@ def new_query(ranking_factors: int) -> UserQuery:
 
 @inline
 def is_listed(item: Record, params: Record) -> bool:
-    """An id that only events name must have drawn some interest, or a dislike of a stray id would list it."""
+    """An id that only events name needs some interest or a rating, or a dislike of a stray id would list it."""
     if item.kind == UNSEEN:
-        return bool(item.popularity[ALL_TIME] > 0 and not params.catalogued_only)
+        return bool((item.popularity[ALL_TIME] > 0 or item.ratings > 0) and not params.catalogued_only)
     return bool(item.kind == CATALOGUED)
 
 

@@ -5,6 +5,7 @@ from hashlib import shake_128
 import numpy as np
 
 from stream_rec.model.batch import Indices
+from stream_rec.model.ranking.popularity import ALL_TIME
 from stream_rec.query.hashing import stable_fraction
 from stream_rec.query.index.blocks import ItemFilter
 from stream_rec.query.rules.base import Rule, Shortlist
@@ -47,4 +48,6 @@ def _draw_new_items(strategy: Strategy, places: int) -> Indices:
         np.frombuffer(shake_128(strategy.query.seed.encode()).digest(4 * _DRAWS_PER_PLACE * places), "<u4") / 2**32
     )
     drawn = np.maximum(len(items) - np.floor((len(items) + 1) ** fractions), 0).astype(np.int32)
-    return np.asarray(drawn[items["events"][drawn] < NEW_EVENTS])
+    drawn = drawn[items["events"][drawn] < NEW_EVENTS]
+    # An item whose only events were poor ratings or dislikes has had its try.
+    return np.asarray(drawn[(items["events"][drawn] == 0) | (items["popularity"][drawn, ALL_TIME] > 0)])
