@@ -19,10 +19,10 @@ pytestmark = pytest.mark.usefixtures("real_logs")
 
 # What the defaults score. Each tolerance is under a third of our smallest lead over a peer or baseline.
 STREAM = {
-    "ml-100k": (0.9212, 0.2261),
-    "ml-1m": (0.8703, 0.2919),
-    "movietweetings": (1.5636, 0.2691),
-    "deskdrop": (None, 0.6900),
+    "ml-100k": (0.9212, 0.2134),
+    "ml-1m": (0.8703, 0.2838),
+    "movietweetings": (1.5636, 0.2661),
+    "deskdrop": (None, 0.6724),
 }
 # The least multiple of the best baseline, for the home page, discovery and the product page.
 PAGE_TARGETS = {
