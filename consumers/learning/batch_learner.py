@@ -178,7 +178,7 @@ class BatchLearner:
                     self._partition_ids[indices[stop.indices]] = stop.came_by.partition_id
 
     def _note_accuracy(self, run: EventBatch, outcome: Outcome) -> None:
-        rated = ~np.isnan(run.ratings)
+        rated = ~np.isnan(outcome.predicted)  # An impression is not predicted, even if it carries a rating.
         errors = np.column_stack((outcome.predicted, outcome.baseline))[rated] - run.ratings[rated, None]
         self._commit.figures.errors += errors.astype("<f4").tobytes()
         ranks = np.column_stack((outcome.ranks, outcome.trending_ranks))[outcome.ranks > 0]

@@ -96,6 +96,13 @@ def test_impressions_sink_an_item_and_are_no_events(shop):
     )
 
 
+def test_a_rating_on_an_impression_stays_out_of_the_rolling_error(api):
+    api.post("events", {"user_id": "ana", "item_id": "tent", "rating": 5})
+    before = api.get("status")["rolling_rmse"]
+    api.post("events", {"user_id": "ana", "item_id": "tent", "type": "impression", "rating": 1})
+    assert api.get("status")["rolling_rmse"] == before > 0
+
+
 def test_a_reason_names_only_what_made_a_difference(shop):
     shop.act("mixed", "click", TOOLS[0])
     shop.act("mixed", "purchase", *TEAS[:3])
