@@ -192,7 +192,10 @@ class Topics:
         def ask() -> dict[Partition, int]:
             asked = {TopicPartition(*partition): which for partition in partitions}
             answers = self._admin.list_offsets(asked, isolation_level=isolation, request_timeout=self._timeout)
-            return {(at.topic, at.partition): answer.result().offset for at, answer in answers.items()}
+            found = {(at.topic, at.partition): answer.result().offset for at, answer in answers.items()}
+            if min(found.values()) < 0:  # Where a leader did not answer, librdkafka gives this and no error.
+                raise KafkaException(KafkaError(KafkaError._TRANSPORT))
+            return found
 
         return self._retrying(partitions[0][0], ask) if partitions else {}
 
