@@ -65,7 +65,7 @@ def recall(api, settings, items, skewed):
                 ours = {int(item["item_id"]) for item in listed if not item.get("exploring")}
                 _, user = read_user(store, item_cache, user_id)
                 allowed = scoring.listed(item_cache.model)
-                allowed[scoring.hidden_items(user, time.time())] = False
+                allowed[scoring.hidden_items(item_cache.model, user, time.time())] = False
                 everything = np.arange(len(allowed), dtype=np.int32)
                 _, scores = lists.score(item_cache.model, lists.Subject(user, NEW, time.time()), everything)
                 exact = top_n(scores, len(ours), allowed)

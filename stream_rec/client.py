@@ -15,6 +15,7 @@ from typing_extensions import TypedDict
 
 from stream_rec.contracts.answers import (
     ItemRecord,
+    Lists,
     Page,
     Prediction,
     Receipt,
@@ -26,7 +27,7 @@ from stream_rec.contracts.answers import (
 )
 from stream_rec.contracts.event_order import stamp_in_order
 from stream_rec.contracts.events import Event, Id, Interaction, ItemUpdate, UserUpdate
-from stream_rec.contracts.list_options import StrategyName
+from stream_rec.contracts.list_options import CountedType, StrategyName
 from stream_rec.errors import Rejected, StreamRecError, Unavailable, describe
 from stream_rec.kafka.publisher import Publisher
 from stream_rec.settings import load_settings
@@ -34,21 +35,59 @@ from stream_rec.settings import load_settings
 _EVENTS = TypeAdapter(list[Event])
 
 
-class Filters(TypedDict, total=False):
+class Boost(TypedDict):
+    filter: str
+    factor: float
+
+
+class Pin(TypedDict):
+    item_id: Id
+    position: int
+
+
+class Controls(TypedDict, total=False):
+    """What a scenario can store. docs/lists.md describes each."""
+
     n: int
+    strategy: StrategyName
+    type: CountedType
+    filter: str
+    params: Mapping[str, Any]
     category: str | Sequence[str]
     exclude: Sequence[Id]
-    cursor: str | None
-
-
-class ListOptions(Filters, total=False):
     include_seen: bool | None
-    strategy: StrategyName
+    boosts: Sequence[Boost]
+    pins: Sequence[Pin]
+    max_per: Mapping[str, int]
     diversity: float
     novelty: float
-    explain: bool
-    history: Sequence[Interaction]
+    fields: Sequence[str]
+
+
+class Scenario(Controls):
+    name: str
+
+
+class _Choices(Controls, total=False):
+    scenario: str
     candidates: Sequence[Id]
+    cursor: str | None
+    explain: bool
+
+
+class ListSpec(_Choices, total=False):
+    """One list of a page."""
+
+    item_id: Id | Sequence[Id]
+
+
+class UserListOptions(ListSpec, total=False):
+    history: Sequence[Interaction]
+
+
+class ListOptions(_Choices, total=False):
+    user_id: Id | None
+    history: Sequence[Interaction]
 
 
 class Client(AbstractContextManager["Client"]):
@@ -62,10 +101,10 @@ class Client(AbstractContextManager["Client"]):
         url = url if "://" in url else f"http://{url}"
         self._http = httpx.Client(base_url=f"{url.rstrip('/')}/v1/", headers=headers, timeout=timeout)
 
-    def recommend(self, user_id: Id | None = None, **options: Unpack[ListOptions]) -> Recommendations:
+    def recommend(self, user_id: Id | None = None, **options: Unpack[UserListOptions]) -> Recommendations:
         return cast(Recommendations, self._call("POST", "recommendations", {"user_id": user_id, **options}))
 
-    def browse(self, user_id: Id | None = None, **options: Unpack[ListOptions]) -> Iterator[ScoredItem]:
+    def browse(self, user_id: Id | None = None, **options: Unpack[UserListOptions]) -> Iterator[ScoredItem]:
         """A user's items, best first, fetched `n` at a time as they are needed."""
         while True:
             page = self.recommend(user_id, **options)
@@ -81,18 +120,28 @@ class Client(AbstractContextManager["Client"]):
         body = [{"user_id": user_id, "item_id": item_id} for user_id, item_id in pairs]
         return cast(list[Prediction], self._call("POST", "predict", body)["predictions"])
 
-    def similar_items(self, item_id: Id, **filters: Unpack[Filters]) -> SimilarItems:
-        return cast(SimilarItems, self._call("GET", "similar-items", item_id=item_id, **filters))
+    def similar_items(self, item_id: Id, **options: Unpack[ListOptions]) -> SimilarItems:
+        return cast(SimilarItems, self._call("POST", "similar-items", {"item_id": item_id, **options}))
 
-    def bought_together(self, item_id: Id | Sequence[Id], **filters: Unpack[Filters]) -> SimilarItems:
+    def bought_together(self, item_id: Id | Sequence[Id], **options: Unpack[ListOptions]) -> SimilarItems:
         """For one item, or for a list of those in a cart."""
-        return cast(SimilarItems, self._call("GET", "bought-together", item_id=item_id, **filters))
+        return cast(SimilarItems, self._call("POST", "bought-together", {"item_id": item_id, **options}))
 
     def similar_users(self, user_id: Id, n: int = 10, threshold: float = 0.0) -> SimilarUsers:
         return cast(SimilarUsers, self._call("GET", "similar-users", user_id=user_id, n=n, threshold=threshold))
 
-    def trending(self, **filters: Unpack[Filters]) -> Page:
-        return cast(Page, self._call("GET", "trending", **filters))
+    def trending(self, **options: Unpack[ListOptions]) -> Page:
+        return cast(Page, self._call("POST", "trending", options))
+
+    def page(self, user_id: Id | None, lists: Sequence[ListSpec], history: Sequence[Interaction] = ()) -> Lists:
+        """Several lists, with no item twice."""
+        return cast(Lists, self._call("POST", "page", {"user_id": user_id, "lists": lists, "history": history}))
+
+    def scenario(self, name: str) -> Scenario:
+        return cast(Scenario, self._call("GET", "scenarios", name=name))
+
+    def scenarios(self) -> list[Scenario]:
+        return cast(list[Scenario], self._call("GET", "scenarios")["scenarios"])
 
     def user(self, user_id: Id) -> UserRecord:
         return cast(UserRecord, self._call("GET", "users", user_id=user_id))
@@ -112,6 +161,12 @@ class Client(AbstractContextManager["Client"]):
 
     def put_users(self, *users: UserUpdate, wait: bool = False) -> Receipt:
         return cast(Receipt, self._call("PUT", "users", users, wait=wait))
+
+    def put_scenarios(self, *scenarios: Scenario, wait: bool = False) -> Receipt:
+        return cast(Receipt, self._call("PUT", "scenarios", scenarios, wait=wait))
+
+    def delete_scenario(self, name: str, wait: bool = False) -> Receipt:
+        return cast(Receipt, self._call("DELETE", "scenarios", name=name, wait=wait))
 
     def delete_item(self, item_id: Id, wait: bool = False) -> Receipt:
         return cast(Receipt, self._call("DELETE", "items", item_id=item_id, wait=wait))

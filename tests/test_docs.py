@@ -11,7 +11,7 @@ from pydantic import SecretStr
 from stream_rec.cli.main import COMMANDS
 from stream_rec.config.model import DIMENSIONS
 from stream_rec.contracts.event_rules import DEFAULT_WEIGHTS, SYNONYMS
-from stream_rec.contracts.events import decode
+from stream_rec.contracts.messages import decode
 from stream_rec.settings import Settings, StoredSettings, load_settings
 
 ROOT = Path(__file__).parents[1]

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from stream_rec.contracts import limits
 from stream_rec.contracts.event_rules import EventRules
-from stream_rec.contracts.events import decode
+from stream_rec.contracts.messages import decode
 from stream_rec.errors import Rejected
 
 NOW = 1_800_000_000.0

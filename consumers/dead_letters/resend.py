@@ -7,7 +7,7 @@ from itertools import islice
 from consumers.dead_letters.queue import DeadLetter, DeadLetterQueue
 from stream_rec.contracts import limits
 from stream_rec.contracts.event_rules import EventRules
-from stream_rec.contracts.events import decode
+from stream_rec.contracts.messages import decode
 from stream_rec.errors import Rejected
 from stream_rec.kafka.publisher import KeyedMessage
 from stream_rec.settings import Settings

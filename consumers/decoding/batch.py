@@ -12,7 +12,8 @@ from confluent_kafka import Message
 
 from consumers.dead_letters.queue import DeadLetter
 from stream_rec.contracts.event_rules import EventMeaning, EventRules, trains
-from stream_rec.contracts.events import Command, TopicEvent, decode
+from stream_rec.contracts.events import TopicEvent
+from stream_rec.contracts.messages import Command, decode
 from stream_rec.errors import Rejected
 from stream_rec.model.batch import EventBatch, Indices, Mask
 from stream_rec.store.commit.replays import learned_up_to

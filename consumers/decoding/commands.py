@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple, Self
 
-from stream_rec.contracts.events import Command
+from stream_rec.contracts.messages import Command
 from stream_rec.model.item_names import attribute_tags, category_tags
 
 
@@ -24,6 +24,8 @@ class CommandTargets(NamedTuple):
             elif command["command"] == "put_user":
                 targets.users.append(str(command["user"]["user_id"]))
                 targets.tags.extend(attribute_tags(secret, command["user"]["attributes"]))
-            else:
-                (targets.users if command["command"] == "delete_user" else targets.items).append(str(command["id"]))
+            elif command["command"] == "delete_user":
+                targets.users.append(str(command["id"]))
+            elif command["command"] == "delete_item":
+                targets.items.append(str(command["id"]))
         return targets

@@ -9,8 +9,9 @@ from consumers.decoding.batch import DecodedBatch
 from consumers.decoding.commands import CommandTargets
 from consumers.learning.catalog_editor import CatalogEditor
 from consumers.learning.identities import Identities, effective_times
-from stream_rec.contracts.events import Command
+from consumers.learning.scenarios import write_scenario
 from stream_rec.contracts.list_ids import read_list_id
+from stream_rec.contracts.messages import Command
 from stream_rec.model.batch import EventBatch, Mask, Outcome, Records, from_stored, to_stored
 from stream_rec.model.model import Model
 from stream_rec.model.state.rows import LEAD_SECONDS, NONE, STORED_EVENT
@@ -108,6 +109,10 @@ class BatchLearner:
             self._identities.put_attributes(command["user"], stamp)
         elif command["command"] == "delete_item":
             self._catalog.delete(str(command["id"]), stamp)
+        elif command["command"] == "put_scenario":
+            write_scenario(self._working_copy.store, self._commit, command["scenario"].name, command["scenario"], stamp)
+        elif command["command"] == "delete_scenario":
+            write_scenario(self._working_copy.store, self._commit, str(command["id"]), None, stamp)
         else:
             self._identities.erase(self._working_copy.users.slots[str(command["id"])], stamp)
 
@@ -208,5 +213,5 @@ class BatchLearner:
         commit.repeats.replays, commit.repeats.retryable = batch.marks, batch.retryable
         # The value stays out of Redis: it may name a user who is later erased.
         shown = ("cause", "topic", "partition", "offset", "time")
-        commit.figures.rejects = [{name: getattr(letter, name) for name in shown} for letter in batch.letters]
+        commit.figures.rejects = [{name: getattr(letter, name) for name in shown} for letter in batch.letters[::-1]]
         return tally

@@ -30,7 +30,7 @@ def status(settings: Settings, as_json: AsJson = False) -> None:
         print(f"A/B test {test['id']}, since {datetime.fromtimestamp(test['started_at'], UTC):%Y-%m-%d %H:%M} UTC")
     for name, variant in variants.items():
         print(
-            f"variant {name}: {variant['impressions']:,} impressions, "
+            f"variant {name}: {variant['impressions']:,} impression{'s' * (variant['impressions'] != 1)}, "
             f"click-through {_interval(variant['click_through'])}, conversion {_interval(variant['conversion'])}"
         )
 

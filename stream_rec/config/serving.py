@@ -1,13 +1,15 @@
 """The query service's settings."""
 
 import json
+from collections.abc import Mapping
 from hashlib import blake2b
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, StringConstraints, field_validator
 from pydantic_settings import NoDecode
 
-from stream_rec.contracts.list_options import Fraction, StrategyName
+from stream_rec.contracts.events import Name
+from stream_rec.contracts.list_options import Fraction, Scenario, UserStrategyName
 
 ApiKeys = Annotated[list[SecretStr], NoDecode]
 VariantName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]{1,32}$")]
@@ -19,7 +21,8 @@ class Variant(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     share: float = Field(1.0, gt=0, le=1e6, description="Relative to the other variants' shares.")
-    strategy: StrategyName = "ranking"
+    scenario: Name | None = Field(None, description="A stored scenario. The other fields go on top of it.")
+    strategy: UserStrategyName = "ranking"
     diversity: Fraction = 0.0
     novelty: Fraction = 0.0
     exploration: Fraction | None = Field(None, description="In place of the setting of that name.")
@@ -37,10 +40,12 @@ class ServingSettings(BaseModel):
     exploration: Fraction = Field(0.02, description="Share of the places in ranked lists that go to new items.")
     page_note: str = Field("", max_length=300, description="A line at the top of the page at `/`.")
 
-    @property
-    def test_id(self) -> str:
-        """Changing the variants or the name starts a new test. Changing only the shares does not."""
+    def test_id(self, scenarios: Mapping[str, Scenario]) -> str:
+        """Changing the variants, their scenarios or the name starts a new test. Changing only the shares does not."""
         arms = {name: arm.model_dump(exclude={"share"}, exclude_defaults=True) for name, arm in self.variants.items()}
+        for arm in arms.values():
+            if scenario := scenarios.get(arm.get("scenario", "")):
+                arm["scenario"] = scenario.as_given()
         digest = blake2b(json.dumps(arms, sort_keys=True).encode(), digest_size=4).hexdigest()
         return "-".join(filter(None, (self.test_name, digest if arms else "none")))
 

@@ -7,16 +7,20 @@ from typing_extensions import TypedDict
 from stream_rec.contracts.events import PropertyValue
 from stream_rec.contracts.list_options import StrategyName
 
-Cause = Literal["history", "taste", "met_before", "popular", "filler", "exploring", "rating", "neighbours"]
-"""What put an item in a list. docs/api.md says what each means."""
+Cause = Literal[
+    "history", "taste", "met_before", "popular", "filler", "exploring", "pinned", "rating", "neighbours",
+    "similar", "bought_together", "viewed", "bought", "latest",
+]  # fmt: skip
+"""What put an item in a list. docs/lists.md says what each means."""
 
 
 class Item(TypedDict):
-    """`title` and `categories` are there when the catalogue has them."""
+    """All but `item_id` are there when the catalogue has them."""
 
     item_id: str
     title: NotRequired[str]
     categories: NotRequired[list[str]]
+    group_id: NotRequired[str]
 
 
 class Reason(Item):
@@ -26,9 +30,15 @@ class Reason(Item):
 
 
 class ScoredItem(Item):
-    """`exploring` marks a new item that is being tried out, and a false `known_item` an unknown candidate."""
+    """`exploring` marks a new item that is being tried out, and a false `known_item` an unknown candidate.
+
+    `properties` holds those that `fields` asked for, and `boost` is the product of the boosts that apply.
+    """
 
     score: float
+    properties: NotRequired[dict[str, PropertyValue]]
+    boost: NotRequired[float]
+    pinned: NotRequired[bool]
     cause: NotRequired[Cause]
     because: NotRequired[list[Reason]]
     exploring: NotRequired[bool]
@@ -49,6 +59,13 @@ class Recommendations(Page):
     strategy: StrategyName
     variant: str | None
     list_id: str | None
+    known_item: NotRequired[bool]
+
+
+class Lists(TypedDict):
+    """In the order of the request's. No item, and no group, comes twice."""
+
+    lists: list[Recommendations]
 
 
 class SimilarItems(Page):
@@ -102,11 +119,12 @@ class UserRecord(TypedDict):
 
 
 class ItemRecord(Item):
-    """`expires_at` is in epoch seconds. The last three fields are there when the catalogue has them."""
+    """Times are in epoch seconds. The last four fields are there when the catalogue has them."""
 
     known_item: bool
     available: bool
     expires_at: float | None
+    published_at: NotRequired[float]
     description: NotRequired[str]
     properties: NotRequired[dict[str, PropertyValue]]
     embedding: NotRequired[list[float]]

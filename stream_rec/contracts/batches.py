@@ -16,6 +16,13 @@ class BadEntry(Rejected):
         self.location = location
 
 
+class BadParameter(BadEntry):
+    """A list's parameter that does not fit the others, or the catalogue."""
+
+    def __str__(self) -> str:
+        return f"{'.'.join(map(str, self.location))}: {self.args[0]}"
+
+
 def interpret_all(rules: EventRules, events: Sequence[Interaction], *field: str) -> list[EventMeaning]:
     now, meanings = time.time(), list[EventMeaning]()
     try:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import pydantic_core
 
+from stream_rec.contracts.conditions import OWN_FIELDS
 from stream_rec.contracts.events import ItemUpdate, PropertyValue
 from stream_rec.contracts.times import epoch_seconds
 
@@ -21,6 +22,8 @@ class CatalogEntry(NamedTuple):
     expires_at: float | None = None
     deleted: bool = False
     description: str | None = None
+    group_id: str | None = None
+    published_at: float | None = None
     properties: Mapping[str, PropertyValue] = {}
     embedding: bytes | None = None
     """32-bit floats, which take a twentieth of the room that Python's would."""
@@ -40,6 +43,10 @@ class CatalogEntry(NamedTuple):
     def vector(self) -> list[float]:
         return [value for (value,) in struct.iter_unpack("<f", self.embedding or b"")]
 
+    def value_of(self, name: str) -> Any:
+        """What filters and caps see under this name. None is NULL."""
+        return getattr(self, name) if name in OWN_FIELDS else self.properties.get(name)
+
     def changed(self, fields: Mapping[str, Any]) -> Self:
         """With these values, which are named as `fields_of` names them."""
         own = {name: value for name, value in fields.items() if not name.startswith(PROPERTY)}
@@ -53,8 +60,9 @@ def fields_of(update: ItemUpdate) -> dict[str, Any]:
     fields: dict[str, Any] = {name: value for name, value in update.items() if name not in ("item_id", "properties")}
     if "categories" in update:
         fields["categories"] = tuple(dict.fromkeys(update["categories"]))
-    if (expiry := update.get("expires_at")) is not None:
-        fields["expires_at"] = epoch_seconds(expiry)
+    for name, stored_form in (("expires_at", epoch_seconds), ("published_at", epoch_seconds), ("group_id", str)):
+        if fields.get(name) is not None:
+            fields[name] = stored_form(fields[name])
     if (vector := update.get("embedding")) is not None:
         fields["embedding"] = struct.pack(f"<{len(vector)}f", *vector)
     return (

@@ -1,17 +1,17 @@
-"""What travels on the topic: events, and the commands that change the catalogue or erase a user.
+"""Events, and changes to items and users.
 
 The contracts are typed dicts because pydantic validates those about twice as fast as models.
 """
 
 from datetime import datetime
-from typing import Annotated, Any, Literal, NotRequired, final
+from typing import Annotated, Any, NotRequired, final
 
 from pydantic import (
+    AfterValidator,
     Field,
     GetPydanticSchema,
     StringConstraints,
     TypeAdapter,
-    ValidationError,
     WithJsonSchema,
     with_config,
 )
@@ -19,8 +19,8 @@ from pydantic_core import CoreSchema, core_schema
 from typing_extensions import TypedDict
 
 from stream_rec.contracts import limits
+from stream_rec.contracts.conditions import OWN_FIELDS
 from stream_rec.contracts.times import EXPIRY_MILLISECONDS_FROM, read_time, to_unambiguous
-from stream_rec.errors import Rejected, describe
 
 
 def _union(expected: str, *choices: CoreSchema) -> CoreSchema:
@@ -31,7 +31,7 @@ def _union(expected: str, *choices: CoreSchema) -> CoreSchema:
     return core_schema.union_schema(list(choices), mode="left_to_right", **failure)
 
 
-def _one_of(expected: str, *choices: CoreSchema) -> GetPydanticSchema:
+def one_of(expected: str, *choices: CoreSchema) -> GetPydanticSchema:
     return GetPydanticSchema(lambda _type, _handler: _union(expected, *choices))
 
 
@@ -42,12 +42,12 @@ def _number(low: float, high: float) -> tuple[CoreSchema, CoreSchema]:
 
 
 def _between(low: float, high: float) -> GetPydanticSchema:
-    return _one_of(f"a number from {low:,.0f} to {high:,.0f}", *_number(low, high))
+    return one_of(f"a number from {low:,.0f} to {high:,.0f}", *_number(low, high))
 
 
 Id = Annotated[
     str | int,
-    _one_of(
+    one_of(
         f"a whole number, or text of 1 to {limits.ID_CHARACTERS} characters",
         core_schema.str_schema(strict=True, min_length=1, max_length=limits.ID_CHARACTERS),
         core_schema.int_schema(strict=True, gt=-(2**128), lt=2**128),
@@ -103,7 +103,7 @@ Weight = Annotated[float, _between(-limits.WEIGHT, limits.WEIGHT)]
 _PROPERTY_TEXT = core_schema.str_schema(strict=True, max_length=limits.TITLE_CHARACTERS)
 PropertyValue = Annotated[
     bool | int | float | str | list[str],
-    _one_of(
+    one_of(
         f"a number, true or false, text of up to {limits.TITLE_CHARACTERS:,} characters, "
         f"or a list of up to {limits.TAG_COUNT} texts",
         core_schema.bool_schema(strict=True),
@@ -113,31 +113,53 @@ PropertyValue = Annotated[
         core_schema.list_schema(_PROPERTY_TEXT, max_length=limits.TAG_COUNT),
     ),
 ]
+
+
+def _check_property_names(properties: dict[str, Any]) -> dict[str, Any]:
+    for name in OWN_FIELDS:
+        if properties.get(name) is not None:
+            raise ValueError(f"`{name}` is a field of the item. Put it beside `properties`")
+    return properties
+
+
+Properties = Annotated[
+    dict[Name, PropertyValue | None], Field(max_length=limits.TAG_COUNT), AfterValidator(_check_property_names)
+]
 Embedding = Annotated[
     list[Annotated[float, Field(strict=True, ge=-1e30, le=1e30)]],
     Field(min_length=1, max_length=limits.EMBEDDING_LENGTH, fail_fast=True),
 ]
 
 
-@with_config(extra="ignore")
+@with_config(extra="ignore", use_attribute_docstrings=True)
 class Interaction(TypedDict):
     """What someone did with an item."""
 
     item_id: Id
+    """Any text, or a whole number."""
     type: NotRequired[Name | None]
+    """Such as view, click, add_to_cart, purchase or dislike. An event needs a type or a rating."""
     rating: NotRequired[Annotated[float, _between(-limits.RATING, limits.RATING)] | None]
+    """On the model's scale, by default 0.5 to 5."""
     weight: NotRequired[Weight | None]
+    """In place of the type's weight. A purchase weighs 1, and a dislike -0.8."""
     dwell_seconds: NotRequired[Annotated[float, _between(0, 1e12)] | None]
+    """A view of over 30 seconds weighs more."""
     timestamp: NotRequired[Time | None]
+    """ISO 8601, or epoch seconds or milliseconds. By default, the time of arrival."""
 
 
 class Event(Interaction):
     """A rating or an implicit event. Unknown fields are ignored."""
 
     user_id: Id
+    """Any text, or a whole number. For a visitor, a cookie's value."""
     event_id: NotRequired[Id | None]
+    """An event that is sent again with the same id counts once."""
     list_id: NotRequired[Name | None]
+    """Of the list that showed the item, for A/B tests."""
     anonymous_id: NotRequired[Id | None]
+    """The id under which the user browsed before signing in."""
 
 
 @final
@@ -152,66 +174,40 @@ class TopicEvent(Event):
     """The id of the dead letter that this event sends again."""
 
 
-@with_config(extra="forbid")
+@with_config(extra="forbid", use_attribute_docstrings=True)
 class ItemUpdate(TypedDict):
     """Changes only the fields that it names. An unknown one is refused, or `in_stock` would leave an item listed."""
 
     item_id: Id
+    """As in events."""
     title: NotRequired[Annotated[str, StringConstraints(max_length=limits.TITLE_CHARACTERS)] | None]
+    """Returned with the item. Its words inform the model."""
     categories: NotRequired[Annotated[list[Name], Field(max_length=limits.TAG_COUNT)]]
+    """Replaces the item's categories."""
     available: NotRequired[bool]
+    """False keeps the item out of every list."""
     expires_at: NotRequired[Expiry | None]
+    """When the item leaves the lists."""
+    published_at: NotRequired[Time | None]
+    """Orders the strategy `latest`."""
+    group_id: NotRequired[Id | None]
+    """The product of which this is a variant. A list holds one item of a group."""
     description: NotRequired[Annotated[str, StringConstraints(max_length=limits.DESCRIPTION_CHARACTERS)] | None]
-    properties: NotRequired[Annotated[dict[Name, PropertyValue | None], Field(max_length=limits.TAG_COUNT)]]
-    """Changes only the properties that it names. Null removes one."""
+    """Its words inform the model."""
+    properties: NotRequired[Properties]
+    """For filters and rules. Changes only the properties that it names. Null removes one."""
     embedding: NotRequired[Embedding | None]
+    """A vector from your own text or image model."""
 
 
-@with_config(extra="forbid")
+@with_config(extra="forbid", use_attribute_docstrings=True)
 class UserUpdate(TypedDict):
-    """Changes only the attributes that it names. Null removes one."""
+    """Changes only the attributes that it names."""
 
     user_id: Id
+    """As in events."""
     attributes: Annotated[dict[Name, Id | bool | None], Field(max_length=limits.TAG_COUNT)]
+    """They start a new user's taste, and filters see them as `user.NAME`. Null removes one."""
 
-
-@final
-class PutItem(TypedDict):
-    command: Literal["put_item"]
-    item: ItemUpdate
-
-
-@final
-class PutUser(TypedDict):
-    command: Literal["put_user"]
-    user: UserUpdate
-
-
-@final
-class Delete(TypedDict):
-    command: Literal["delete_user", "delete_item"]
-    id: Id
-
-
-Command = PutItem | PutUser | Delete
-"""No command is also a valid event, so no field that a user adds to an event can turn it into one."""
 
 EVENT = TypeAdapter(TopicEvent)
-COMMAND: TypeAdapter[Command] = TypeAdapter(Annotated[Command, Field(discriminator="command")])
-
-
-def decode(message: bytes | None) -> TopicEvent | Command:
-    """Read one Kafka message, or raise `Rejected` with the cause."""
-    if not message:
-        raise Rejected("the message is empty")
-    if len(message) > limits.MESSAGE_BYTES:
-        raise Rejected(f"the message has {len(message):,} bytes, and the limit is {limits.MESSAGE_BYTES:,}")
-    try:
-        event: TopicEvent = EVENT.validator.validate_json(message)
-    except ValidationError as as_event:
-        try:
-            return COMMAND.validate_json(message)
-        except ValidationError as as_command:
-            names_a_command = bool(as_command.errors()[0]["loc"])
-            raise Rejected(describe(as_command if names_a_command else as_event)) from None
-    return event

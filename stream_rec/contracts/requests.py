@@ -2,32 +2,24 @@
 
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, GetPydanticSchema, field_validator
+from pydantic import BaseModel, Field, field_validator, with_config
 from typing_extensions import TypedDict
 
-from stream_rec.contracts import cursor, limits
+from stream_rec.contracts import cursor, limits, list_limits
 from stream_rec.contracts.events import Id, Interaction, Name
-from stream_rec.contracts.list_options import Fraction, StrategyName
-
-BATCH = Field(max_length=limits.BATCH_LENGTH, fail_fast=True)
-TextId = Annotated[str, GetPydanticSchema(lambda _type, handler: handler(Id)), AfterValidator(str)]
-Length = Annotated[int, Field(ge=1, le=limits.LIST_LENGTH, description="How many to return.")]
+from stream_rec.contracts.list_options import BATCH, ListOptions, TextId, one_or_many
 
 
-class PageRequest(BaseModel):
-    """The filters that every list of items takes. They apply before the cut."""
+class ListSpec(ListOptions):
+    """One list, apart from whom it is for."""
 
-    n: Length = 10
-    category: list[Name] = Field(
-        default_factory=list, max_length=limits.TAG_COUNT, fail_fast=True, description="Only items in any of these."
+    scenario: Name | None = Field(None, description="Stored parameters. The request's own go on top.")
+    item_id: Annotated[list[TextId], Field(max_length=limits.LIST_LENGTH, fail_fast=True), one_or_many(Id)] = Field(
+        [], description="The item of a product page, or each of a cart's in the order of adding."
     )
-    exclude: Annotated[list[TextId], BATCH] = Field(default_factory=list, description="Items to leave out.")
+    candidates: Annotated[list[TextId], BATCH] | None = Field(None, description="Rank only these items.")
     cursor: str | None = Field(None, max_length=cursor.MAX_CHARACTERS, description="An earlier page's `next_cursor`.")
-
-    @field_validator("category", "exclude", mode="before")
-    @classmethod
-    def _one_or_many(cls, names: object) -> object:
-        return [names] if isinstance(names, str) else names
+    explain: bool = Field(False, description="Say what put each item in the list. Needs an admin key.")
 
     @field_validator("cursor")
     @classmethod
@@ -36,57 +28,30 @@ class PageRequest(BaseModel):
         return text
 
 
-class _ListOptions(PageRequest):
-    include_seen: bool | None = Field(
-        None,
-        description="False: only items that the user has not met. True: hide nothing. By default, the model decides.",
-    )
-    strategy: StrategyName | None = Field(None, description="How to score. By default, as the user's variant says.")
-    diversity: Fraction | None = Field(None, description="How much to avoid items that are like those above them.")
-    novelty: Fraction | None = Field(None, description="How much to avoid popular items.")
-    explain: bool = Field(False, description="Say what put each item in the list.")
+class Audience(BaseModel, extra="forbid"):
+    """Whom lists are for."""
 
-
-class QueryString(_ListOptions):
-    """What may stand in the address of a POST as well as in its body."""
-
-    user_id: Name | None = None
-
-
-class UserListRequest(_ListOptions):
-    """What a GET can ask."""
-
-    user_id: Name
-
-
-class ListRequest(_ListOptions):
-    """With a `history`, which is not stored, the user may be left out."""
-
-    model_config = ConfigDict(extra="forbid")
-
-    user_id: TextId | None = None
+    user_id: TextId | None = Field(None, description="Whom the list is for.")
     history: Annotated[list[Interaction], BATCH] = Field(
-        default_factory=list, description="A visitor's events, oldest first."
-    )
-    candidates: Annotated[list[TextId], BATCH] | None = Field(None, description="Rank only these items.")
-
-
-class SimilarItemsRequest(PageRequest):
-    item_id: Name
-
-
-class CartRequest(PageRequest):
-    item_id: list[Name] = Field(
-        min_length=1, max_length=limits.LIST_LENGTH, description="One item, or each of a cart's in the order of adding."
+        [], description="A visitor's events, oldest first. They shape this answer, and are not stored."
     )
 
 
-class SimilarUsersRequest(BaseModel):
-    user_id: Name
-    n: Length = 10
-    threshold: float = Field(0.0, ge=-1, le=1, description="The lowest cosine to return.")
+class ListRequest(ListSpec, Audience):
+    """Any list route's parameters."""
 
 
+class PageRequest(Audience):
+    lists: list[ListSpec] = Field(
+        min_length=1,
+        max_length=list_limits.PAGE_LISTS,
+        description="In order. An item goes to the first that wants it.",
+    )
+
+
+@with_config(use_attribute_docstrings=True)
 class Pair(TypedDict):
     user_id: Id
+    """Whose rating to predict."""
     item_id: Id
+    """Of which item."""

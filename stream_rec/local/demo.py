@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
-from stream_rec.contracts.events import PutItem
+from stream_rec.contracts.messages import PutItem
 from stream_rec.errors import StreamRecError, Unavailable
 from stream_rec.local import shop
 from stream_rec.local.serving import learning

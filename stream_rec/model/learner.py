@@ -21,6 +21,7 @@ from stream_rec.model.ranking.popularity import (
 from stream_rec.model.ranking.recents import drop_recent, drop_unknown, make_recent
 from stream_rec.model.ranking.returns import begin_visit, count_return, count_visit, hiding_time, in_visit
 from stream_rec.model.ranking.successors import learn_transitions
+from stream_rec.model.ranking.type_counts import count_types
 from stream_rec.model.ranking.updates import ranking_step
 from stream_rec.model.rating.estimate import Estimate, estimate
 from stream_rec.model.rating.kalman import begin_sitting
@@ -60,7 +61,7 @@ class LearningRun(NamedTuple):
 
 @inline
 def _learn_choice(
-    model: ModelArrays, event: EventContext, update_weight: float, liked: bool, is_new: bool, counts: bool
+    model: ModelArrays, event: EventContext, update_weight: float, liked: bool, is_new: bool, counts: bool, types: int
 ) -> None:
     """Learn that the user went on to this item. One that they rated low counts as met, but not as wanted or popular.
 
@@ -82,6 +83,7 @@ def _learn_choice(
             discount_mix(shared, event.time, update_weight, scratch.sizes)
         vouch_for(item, user)
         opening = 1.0 if event.time == user.visit_start else min(_OPENING_EVENTS / user.visit_events, 1.0)
+        count_types(item, shared, event.time, update_weight, types)
         count_event(item, shared, event.time, update_weight, opening * is_new, scratch.sizes)
         if update_weight > 0.5:
             remember(pool, shared, event.item, timely)
@@ -152,7 +154,7 @@ def _learn_event(model: ModelArrays, event: EventContext, estimated: Estimate, f
         set_weight(users, items, event, entry, new_weight)
         liked = not (rated and weight > 0 and is_poor(event.shared, event.params, rating))
         if weight > 0:
-            _learn_choice(model, event, update_weight, liked, is_new, is_new or since > 0)
+            _learn_choice(model, event, update_weight, liked, is_new, is_new or since > 0, feedback.types)
             if feedback.types & PURCHASE and event.time >= user.visit_start and not in_basket(user, event.item):
                 if event.updates_items:
                     learn_companions(user, items, model.journal, event.item, update_weight)

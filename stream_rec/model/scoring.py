@@ -2,11 +2,12 @@
 
 from functools import lru_cache
 from threading import get_ident
+from typing import NamedTuple
 
 import numpy as np
 
 from stream_rec.config.model import ModelSettings
-from stream_rec.contracts.type_bits import DEFAULT_HIDING
+from stream_rec.contracts.type_bits import BUILT_IN, DEFAULT_HIDING
 from stream_rec.model.batch import EventBatch, Floats, Indices, Mask, Records
 from stream_rec.model.kernel_args import EventContext, Scratch, new_scratch
 from stream_rec.model.model import Model
@@ -15,6 +16,7 @@ from stream_rec.model.ranking.features import UserQuery as UserQuery
 from stream_rec.model.ranking.popularity import least_share, share_weights, trend
 from stream_rec.model.ranking.recents import drop_unknown
 from stream_rec.model.ranking.returns import is_hidden
+from stream_rec.model.ranking.type_counts import type_share, type_weights
 from stream_rec.model.rating.estimate import estimate
 from stream_rec.model.rating.scale import mean_and_spread, on_scale
 from stream_rec.model.simd.compiling import kernel
@@ -46,12 +48,23 @@ def _predict(
 
 @kernel
 def _prepare(
-    users: UserArrays, items: ItemArrays, shared: Records, params: Records, now: float, out: UserQuery, scratch: Scratch
+    users: UserArrays,
+    items: ItemArrays,
+    item_count: int,
+    shared: Records,
+    params: Records,
+    now: float,
+    out: UserQuery,
+    scratch: Scratch,
 ) -> int:
     drop_unknown(users.head[0], len(items.head))
     weights = share_weights(shared[0], scratch.sizes)
     event = EventContext(0, NONE, now, now, False, shared[0], params[0])
-    return features.prepare(users, items, event, weights, out, scratch)
+    kept = 0
+    for place in range(features.prepare(users, items, event, weights, out, scratch)):
+        out.boosted[kept], out.boosts[kept] = out.boosted[place], out.boosts[place]
+        kept += out.boosted[place] < item_count
+    return kept
 
 
 @kernel
@@ -70,14 +83,30 @@ def _add_matches(targets: Floats, vector: Floats, chosen: Indices, out: Floats) 
         out[at] += dot(targets[chosen[at]], vector)
 
 
+@kernel
+def _type_shares(heads: Records, shared: Records, chosen: Indices, lane: int, out: Floats) -> None:
+    weights = type_weights(shared[0], out)
+    for at in range(len(chosen)):
+        out[at] = type_share(heads[chosen[at]], shared[0], weights, lane)
+
+
+class _ThreadSpace(NamedTuple):
+    scratch: Scratch
+    user_bytes: memoryview
+    user_views: UserArrays
+    """Of the one row in `user_bytes`."""
+
+
 @lru_cache(maxsize=64)
-def _scratch_of(factors: int, ranking_factors: int, _thread: int) -> Scratch:
+def _space_of(factors: int, ranking_factors: int, _thread: int) -> _ThreadSpace:
     """Kept for each thread, since making it takes longer than a query does."""
-    return new_scratch(ModelSettings(factors=factors, ranking_factors=ranking_factors))
+    settings = ModelSettings(factors=factors, ranking_factors=ranking_factors)
+    table = rows.allocate(2, rows.row_types(settings)[0])
+    return _ThreadSpace(new_scratch(settings), rows.as_bytes(table)[0].data, rows.user_views(table))
 
 
-def _scratch(model: Model) -> Scratch:
-    return _scratch_of(model.settings.factors, model.settings.ranking_factors, get_ident())
+def _space(model: Model) -> _ThreadSpace:
+    return _space_of(model.settings.factors, model.settings.ranking_factors, get_ident())
 
 
 @kernel
@@ -88,6 +117,11 @@ def _interests(users: UserArrays, items: ItemArrays, out: Floats) -> None:
 
 
 def views_of(model: Model, user_rows: Records) -> UserArrays:
+    """Of a copy. Those of a single row hold until this thread's next call."""
+    if user_rows.size == 1:
+        space = _space(model)
+        space.user_bytes[:] = user_rows.tobytes()
+        return space.user_views
     # Joined as bytes, since NumPy takes longer to compare the record types than a whole query takes.
     joined = bytearray().join([user_rows.tobytes(), model.user_table.blank.tobytes() * 2])
     return rows.user_views(np.frombuffer(joined, model.user_table.dtype))
@@ -103,7 +137,7 @@ def _chosen(model: Model, items: Indices | None) -> Indices:
 
 
 def new_user(model: Model) -> User:
-    return User(model.user_table.blank.copy(), np.zeros(0, ENTRY))
+    return User(rows.copied(model.user_table.blank), np.zeros(0, ENTRY))
 
 
 def fold_in(model: Model, user: User, batch: EventBatch) -> User:
@@ -117,7 +151,7 @@ def predict(model: Model, user_rows: Records, items: Indices) -> Floats:
     pairs = np.empty((2, len(items)), np.int32)
     pairs[0] = np.arange(np.size(user_rows))
     pairs[1] = np.where((items >= 0) & (items < len(model.items)), items, NONE)
-    out, scratch = (np.empty(len(items), np.float32), _scratch(model))
+    out, scratch = (np.empty(len(items), np.float32), _space(model).scratch)
     _predict(
         views_of(model, user_rows),
         model.item_table.views,
@@ -133,13 +167,13 @@ def predict(model: Model, user_rows: Records, items: Indices) -> Floats:
 
 def standard_errors(model: Model, items: Indices) -> Floats:
     """Of each item's mean rating. One that has none is as unsure as a single rating."""
-    spread = _spread(model.shared, model.params)
+    _, spread = rating_mean_and_spread(model.shared, model.params)
     return np.asarray(spread / np.sqrt(np.maximum(model.items["ratings"][items], 1)), np.float32)
 
 
 @kernel
-def _spread(shared: Records, params: Records) -> float:
-    return mean_and_spread(shared[0], params[0])[1]
+def rating_mean_and_spread(shared: Records, params: Records) -> tuple[float, float]:
+    return mean_and_spread(shared[0], params[0])
 
 
 def predict_all(model: Model, user: User) -> Floats:
@@ -170,21 +204,18 @@ def _hidden(heads: Records, history: Records, now: float, returns: bool, out: In
     return count
 
 
-def hidden_items(user: User, now: float, returns: bool = True) -> Indices:
+def hidden_items(model: Model, user: User, now: float, returns: bool = True) -> Indices:
     """Unless `returns`, an event for whose type `hide_seconds` says nothing hides its item for good."""
     out = np.empty(len(user.history), np.int32)
-    head = np.frombuffer(bytearray(user.row), rows.USER_HEAD, 1)
-    return out[: _hidden(head, np.require(user.history, requirements=("C", "W")), now, returns, out)]
+    return out[: _hidden(views_of(model, user.row).head, user.history, now, returns, out)]
 
 
 def query(model: Model, user: User, now: float) -> UserQuery:
-    out = features.new_query(model.settings.ranking_factors)
+    out, users = features.new_query(model.settings.ranking_factors), views_of(model, user.row)
     count = _prepare(
-        views_of(model, user.row), model.item_table.views, model.shared, model.params, now, out, _scratch(model)
+        users, model.item_table.views, len(model.items), model.shared, model.params, now, out, _space(model).scratch
     )
-    boosted, boosts = out.boosted[:count], out.boosts[:count]
-    known = boosted < len(model.items)
-    return UserQuery(out.vector, boosted[known], boosts[known])
+    return UserQuery(out.vector, out.boosted[:count], out.boosts[:count])
 
 
 def item_vectors(model: Model) -> Floats:
@@ -206,6 +237,14 @@ def priors(model: Model, items: Indices | None = None) -> Floats:
 def trending(model: Model, items: Indices | None = None) -> Floats:
     """Each item's share of recent events."""
     return _popularity(model, items, as_priors=False)
+
+
+def type_shares(model: Model, items: Indices | None, event_type: str) -> Floats:
+    """Like `trending`, but counting only the events of one built-in type."""
+    chosen = _chosen(model, items)
+    out = np.empty(rows.padded(len(chosen)), np.float32)
+    _type_shares(model.item_table.views.head, model.shared, chosen, BUILT_IN.index(event_type), out)
+    return out[: len(chosen)]
 
 
 def score(model: Model, query: UserQuery, items: Indices | None = None) -> Floats:

@@ -11,6 +11,7 @@ from stream_rec.settings import Settings
 from stream_rec.store.connection import Store
 from stream_rec.store.figures.ab_tests import AbTest
 from stream_rec.store.figures.totals import read_figures
+from stream_rec.store.scenarios import read_scenarios
 
 _Z_95 = 1.959964
 _BROKER_SECONDS = 1.5
@@ -36,7 +37,9 @@ class StatusReader:
         figures = read_figures(self._store)._asdict()
         tests: list[AbTest] = figures.pop("tests")
         # A process with no variants in its settings shows the test that served last.
-        shown = tests[0].id if tests and not self._settings.variants else self._settings.test_id
+        variants = self._settings.variants
+        scenarios = read_scenarios(self._store) if any(arm.scenario for arm in variants.values()) else {}
+        shown = tests[0].id if tests and not variants else self._settings.test_id(scenarios)
         current = next((test for test in tests if test.id == shown), AbTest(shown, None, {}))
         return figures | {
             "variants": _with_rates(current),

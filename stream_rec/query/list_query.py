@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from stream_rec.model.batch import Floats, Indices, Records
+from stream_rec.model.batch import Floats, Indices, Mask, Records
 from stream_rec.model.state.users import User
 from stream_rec.query.snapshot import Snapshot
 
@@ -31,16 +31,26 @@ class ListQuery:
     unknown_candidates: Mapping[int, str] | None = None
     """Given candidates that have no row, by the negative numbers that stand for them in a cursor."""
 
-    categories: Sequence[str] = ()
+    members: Mask | None = None
+    """By item: whether it meets the request's filter and categories."""
     excluded: Indices | None = None
     include_seen: bool | None = None
     """None leaves it to the model which of the user's items come back."""
     shown: Sequence[int] = ()
     """The items of earlier pages."""
+    elsewhere: Sequence[int] = ()
+    """The items of the lists above this one, where a request asks for several."""
 
+    event_type: str | None = None
+    boosts: Sequence[tuple[Mask, float]] = ()
+    """Items, and the factor for their odds."""
+    pins: Mapping[int, int] | None = None
+    """Items by their position from 1."""
+    max_per: Mapping[str, int] | None = None
     diversity: float = 0.0
     novelty: float = 0.0
     exploration: float = 0.0
     seed: str = ""
     """The same seed explores the same items."""
     explain: bool = False
+    fields: Sequence[str] = ()

@@ -10,6 +10,7 @@ from stream_rec.contracts.answers import Page, Reason, ScoredItem
 from stream_rec.query.index.blocks import Ranked
 from stream_rec.query.list_query import ListQuery
 from stream_rec.query.rules.base import Shortlist
+from stream_rec.query.selection import boost_factors
 from stream_rec.query.strategies.base import Strategy
 
 _REASONS = 3
@@ -17,15 +18,21 @@ _REASONS = 3
 
 def to_page(strategy: Strategy, shortlist: Shortlist) -> Page:
     query, rows = strategy.query, shortlist.items.tolist()
-    describe, scored = query.snapshot.catalog.describe, zip(rows, shortlist.scores.tolist(), strict=True)
-    items = [cast(ScoredItem, {**describe(row), "score": score}) for row, score in scored]
-    for item in items[len(items) - shortlist.exploring :]:
-        item["exploring"] = True
+    catalog, scored = query.snapshot.catalog, zip(rows, shortlist.scores.tolist(), strict=True)
+    items = [cast(ScoredItem, {**catalog.describe(row), "score": score}) for row, score in scored]
+    for row, item in zip(rows, items, strict=True) if query.fields or shortlist.marks else ():
+        if mark := shortlist.marks.get(row):
+            item[mark] = True
+        if query.fields:
+            values = ((name, catalog.entry(row).value_of(name)) for name in query.fields)
+            item["properties"] = {name: value for name, value in values if value is not None}
+    for item, factor in zip(items, boost_factors(query, shortlist.items), strict=True) if query.boosts else ():
+        if factor != 1 and "pinned" not in item:
+            item["boost"] = float(factor)
     if query.explain:
-        for item, (cause, amounts) in zip(items, strategy.explain(Ranked(*shortlist[:2])), strict=True):
-            item["cause"], item["because"] = (
-                ("exploring", []) if "exploring" in item else (cause, _reasons(query, amounts))
-            )
+        for row, item, (cause, amounts) in zip(rows, items, strategy.explain(Ranked(*shortlist[:2])), strict=True):
+            mark = shortlist.marks.get(row)
+            item["cause"], item["because"] = (mark, []) if mark else (cause, _reasons(query, amounts))
     if query.unknown_candidates:
         # They come last, in their given order, so that reranking a list loses nothing from it.
         lowest = min((item["score"] for item in items), default=0.0)

@@ -10,8 +10,7 @@ from stream_rec.query.index.blocks import Ranked
 from stream_rec.query.list_query import ListQuery
 from stream_rec.query.pipeline import choose_items
 from stream_rec.query.snapshot import Snapshot
-from stream_rec.query.strategies import STRATEGIES
-from stream_rec.query.strategies.similar import Similar
+from stream_rec.query.strategies.registry import STRATEGIES
 
 
 def warm_up() -> None:
@@ -22,6 +21,7 @@ def warm_up() -> None:
         model.content.put(item, bytes(4))
     user = scoring.fold_in(model, scoring.new_user(model), EventBatch._make(np.ones((len(EventBatch._fields), 1))))
     query = ListQuery(Snapshot(model, indexed=True), user, n=2, anchors=[0])
-    choose_items(Similar(query))
+    query.snapshot.catalog.groups.with_variants(np.zeros(1, np.int32))
+    scoring.type_shares(model, None, "purchase")
     for strategy in (kind(query) for kind in STRATEGIES.values()):
         strategy.explain(Ranked(*choose_items(strategy)[:2]))

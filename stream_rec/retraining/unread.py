@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 from typing import NamedTuple
 
 from stream_rec.contracts.event_rules import EventRules, trains
-from stream_rec.contracts.events import decode
+from stream_rec.contracts.messages import decode
 from stream_rec.errors import BrokerUnavailable, Rejected
 from stream_rec.kafka.topics import Partition, Topics, partition_of
 from stream_rec.settings import Settings

@@ -14,7 +14,7 @@ from prometheus_client import CollectorRegistry
 
 from stream_rec.errors import StreamRecError
 from stream_rec.monitoring.metrics import ServiceMetrics, new_registry
-from stream_rec.service import probes, queries, writes
+from stream_rec.service import lists, probes, queries, writes
 from stream_rec.service.access import KEY_SCHEMES, Access
 from stream_rec.service.backend import Backend
 from stream_rec.service.dashboard import routes as dashboard
@@ -51,10 +51,10 @@ def create_app(
     )
     app.state.backend = backend
     app.state.registry = registry or new_registry(backend.store)
-    for router in (queries.router, writes.router):
+    for router in (lists.router, queries.router, writes.router):
         app.include_router(router, dependencies=KEY_SCHEMES if access.has_keys else None)
     app.include_router(probes.router)
     app.include_router(dashboard.router)
-    direct = {"/v1/recommendations": partial(queries.answer_list_request, backend)}
+    direct = {f"/v1/{route.name}": partial(route.answer_get, backend) for route in lists.ROUTES}
     app.add_middleware(GateMiddleware, access, ServiceMetrics(app.state.registry), direct)
     return app

@@ -9,13 +9,16 @@ from weakref import WeakSet
 
 from fastapi import Depends, Request
 
-from stream_rec.contracts.answers import Recommendations
-from stream_rec.contracts.requests import ListRequest
+from stream_rec.contracts.answers import Lists, Recommendations
+from stream_rec.contracts.batches import BadEntry
+from stream_rec.contracts.list_options import StrategyName
+from stream_rec.contracts.requests import Audience, ListSpec, PageRequest
 from stream_rec.errors import StreamRecError, Unavailable
 from stream_rec.monitoring.status import StatusReader
-from stream_rec.query.live.engine import Engine
+from stream_rec.query.live.engine import Asked, Engine
 from stream_rec.query.live.model import LiveSnapshot
-from stream_rec.query.strategies import STRATEGIES
+from stream_rec.query.planning import ListPlan
+from stream_rec.query.strategies.registry import STRATEGIES
 from stream_rec.query.warm_up import warm_up
 from stream_rec.service.executors import Executor
 from stream_rec.service.quick_lists import QuickLists, is_quick
@@ -50,13 +53,19 @@ class Backend:
         self._loaded: WeakSet[LiveSnapshot] = WeakSet()
         self.ready = False
 
-    async def recommend(self, request: ListRequest) -> Recommendations:
-        plan = self.engine.plan(request)
-        if STRATEGIES[plan.strategy].is_slow:
-            return await self.scans.run(self.engine.recommend, request)
-        if is_quick(request, plan):
-            return await self._quick_lists.ask((request, plan))
-        return await self.reads.run(self.engine.recommend, request)
+    async def recommend(self, asked: Asked) -> Recommendations:
+        request, route = asked
+        plan = self._likely_plan(request, request, route)
+        if not plan or STRATEGIES[plan.strategy].is_slow or not is_quick(request, plan):
+            return await self._executor_for([plan]).run(self.engine.recommend, request, route)
+        answer = await self._quick_lists.ask(asked)
+        if isinstance(answer, BadEntry):
+            raise answer
+        return answer
+
+    async def page(self, request: PageRequest) -> Lists:
+        plans = [self._likely_plan(spec, request, None) for spec in request.lists]
+        return await self._executor_for(plans).run(self.engine.page, request)
 
     async def follow(self, stop: Callable[[Exception], None]) -> None:
         """Keep the model current between requests, so that none waits for a long catch-up."""
@@ -77,6 +86,16 @@ class Backend:
 
     def close(self) -> None:
         self._open.close()
+
+    def _likely_plan(self, spec: ListSpec, audience: Audience, route: StrategyName | None) -> ListPlan | None:
+        """It only chooses the thread. The engine plans again, by the scenarios as they are then."""
+        try:
+            return self.engine.plan(spec, audience, route)
+        except BadEntry:
+            return None
+
+    def _executor_for(self, plans: list[ListPlan | None]) -> Executor:
+        return self.scans if any(plan and STRATEGIES[plan.strategy].is_slow for plan in plans) else self.reads
 
     def _refresh(self) -> StreamRecError | None:
         """Return a fault that may pass. Raise if the stored model is of another format or other dimensions."""

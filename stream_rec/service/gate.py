@@ -55,7 +55,7 @@ class GateMiddleware:
             answer = await direct_route(scope) if direct_route else self._app
             await answer(scope, receive, send_and_note)
         except (HTTPException, RequestValidationError, StreamRecError) as error:
-            await refusal(error)(scope, receive, send_and_note)
+            await refusal(error, "query" if direct_route else "body")(scope, receive, send_and_note)
         except ClientDisconnect:
             status = 400
         finally:

@@ -1,4 +1,4 @@
-"""Errors as responses. None repeats a value from the request."""
+"""Errors as responses. None repeats more of a request than a name or the faulty part of a condition."""
 
 from fastapi import HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -10,7 +10,7 @@ from stream_rec.errors import StreamRecError, cause_of
 _MOST_FAULTS = 10
 
 
-def refusal(error: HTTPException | RequestValidationError | StreamRecError) -> Response:
+def refusal(error: HTTPException | RequestValidationError | StreamRecError, place: str = "body") -> Response:
     """A `StreamRecError` other than `BadEntry` is about Redis or Kafka, and so is a 503."""
     if isinstance(error, HTTPException):
         return JSONResponse({"detail": error.detail}, error.status_code, error.headers)
@@ -18,7 +18,7 @@ def refusal(error: HTTPException | RequestValidationError | StreamRecError) -> R
         return _describe_invalid(error)
     if isinstance(error, BadEntry):
         return JSONResponse(
-            {"detail": [{"loc": ("body", *error.location), "msg": str(error), "type": "rejected"}]}, 422
+            {"detail": [{"loc": (place, *error.location), "msg": error.args[0], "type": "rejected"}]}, 422
         )
     return JSONResponse({"detail": str(error)}, 503, {"Retry-After": "1"})
 

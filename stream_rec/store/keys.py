@@ -17,6 +17,7 @@ class RedisKeys:
         self.items = self.named("items")
         self.catalog = self.named("catalog")
         self.catalog_stamps = self.named("catalog_stamps")
+        self.scenarios = self.named("scenarios")
         self.users = self.named("users")
         self.user_ids = self.named("user_ids")
         self.attributes = self.named("attributes")
@@ -45,7 +46,7 @@ class RedisKeys:
         self.ab_tests = (self.variants, self.first_lists, self.last_lists)
         self.bounded = (
             *(self.manifest, self.shared, self.offsets, self.replays, self.retryable, self.held_until),
-            *(self.counts, *self.ab_tests, self.errors, self.hits, self.rejects),
+            *(self.counts, *self.ab_tests, self.errors, self.hits, self.rejects, self.scenarios),
         )
         self.state = (self.names, *self.by_item, *self.by_user, *self.bounded)
         """Every key of the state but the history pages and the event ids."""

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from pydantic_core import to_json
 
-from stream_rec.contracts.events import decode
+from stream_rec.contracts.messages import decode
 from stream_rec.contracts.times import epoch_seconds
 from stream_rec.errors import StreamRecError
 from stream_rec.logs.catalog import read_catalog

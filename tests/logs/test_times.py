@@ -9,7 +9,7 @@ import pytest
 from pydantic_core import to_json
 
 from stream_rec.contracts.event_rules import EventRules
-from stream_rec.contracts.events import decode
+from stream_rec.contracts.messages import decode
 from stream_rec.errors import Rejected, StreamRecError
 from stream_rec.logs.catalog import read_catalog
 from stream_rec.logs.columns.times import TimeReader

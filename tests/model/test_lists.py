@@ -173,9 +173,10 @@ def test_similar_items_and_users_are_of_one_cluster():
 
 
 def test_an_event_hides_its_item_for_as_long_as_it_says():
-    user = trained(events(0, [0, 1, 2, 0, 1], hide=[np.inf, 60, 0, 5, 5])).user(0)
-    assert scoring.hidden_items(user, START + 30).tolist() == [0, 1]
-    assert scoring.hidden_items(user, START + 90).tolist() == [0]
+    model = trained(events(0, [0, 1, 2, 0, 1], hide=[np.inf, 60, 0, 5, 5]))
+    user = model.user(0)
+    assert scoring.hidden_items(model, user, START + 30).tolist() == [0, 1]
+    assert scoring.hidden_items(model, user, START + 90).tolist() == [0]
 
 
 def test_top_n_breaks_ties_by_index_and_keeps_to_the_allowed():

@@ -64,7 +64,7 @@ def test_an_event_of_no_weight_counts_and_hides_but_trains_nothing():
     model.learn(events(500, 3, 5.0, weights=0.0))
     before["events"][3] += 1
     assert model.items.tobytes() == before.tobytes()
-    assert scoring.hidden_items(model.user(500), START + DAY).tolist() == [3]
+    assert scoring.hidden_items(model, model.user(500), START + DAY).tolist() == [3]
 
 
 def test_groups_with_opposite_tastes_get_their_own_lists_and_ratings():

@@ -20,7 +20,8 @@ from stream_rec.model.batch import EventBatch
 from stream_rec.model.model import Model
 from stream_rec.monitoring.status import StatusReader
 from stream_rec.store.connection import Store
-from stream_rec.store.figures.totals import read_figures, recent_rejects
+from stream_rec.store.figures.rejects import recent_rejects
+from stream_rec.store.figures.totals import read_figures
 from tests.faults.audit import audit
 from tests.faults.traffic import messages
 from tests.harness import changed, consuming, eventually, free_port, run, running, send

@@ -42,7 +42,7 @@ def test_the_ranking_index_gives_the_exact_lists_as_items_change(factors):
         for slot, n in zip(chance.integers(USERS, size=12), [1, 10, 10, 300] * 3, strict=True):
             user = model.user(slot)
             item_filter = ItemFilter(
-                scoring.hidden_items(user, clock), 0.5, scoring.listed(model).astype(float), members
+                scoring.hidden_items(model, user, clock), 0.5, scoring.listed(model).astype(float), members
             )
             allowed = scoring.listed(model) & members
             allowed[item_filter.left_out] = False

@@ -8,9 +8,8 @@ from stream_rec.query.list_query import ListQuery
 from stream_rec.query.pipeline import choose_items
 from stream_rec.query.rules.base import Rule, Shortlist
 from stream_rec.query.snapshot import Snapshot
-from stream_rec.query.strategies import STRATEGIES
-from stream_rec.query.strategies.base import Strategy
-from stream_rec.query.strategies.similar import Similar
+from stream_rec.query.strategies.base import SparseStrategy, Strategy
+from stream_rec.query.strategies.registry import STRATEGIES
 from tests.model.making import START, shop, trained
 
 
@@ -19,7 +18,7 @@ def model():
     return trained(shop(10_000, 2_000))
 
 
-@pytest.mark.parametrize("kind", [*STRATEGIES.values(), Similar])
+@pytest.mark.parametrize("kind", [*STRATEGIES.values()])
 @pytest.mark.parametrize(
     "options", [{}, {"diversity": 0.3}, {"exploration": 0.2}, {"shown": (0, 1), "include_seen": True}]
 )
@@ -31,7 +30,8 @@ def test_an_index_changes_no_list(model, kind, options):
             choose_items(kind(ListQuery(snapshot, model.user(user), 10, START, [anchor], **options)))
             for snapshot in (scanned, indexed)
         )
-        assert (len(first.items), first.items.tolist()) == (10, second.items.tolist())
+        assert first.items.tolist() == second.items.tolist()
+        assert len(first.items) == 10 or issubclass(kind, SparseStrategy)
         assert first.scores == pytest.approx(second.scores, abs=1e-5)
 
 
@@ -46,7 +46,7 @@ def test_a_new_strategy_and_a_new_rule_get_filters_and_lengths_for_free(model, m
         def applies(self, strategy):
             return True
 
-        def apply(self, strategy, item_filter, shortlist):
+        def apply(self, strategy, item_filter, shortlist, pinned):
             kept = np.flatnonzero(shortlist.items % 2 == 0)[: strategy.query.n]
             return Shortlist(shortlist.items[kept], shortlist.scores[kept])
 

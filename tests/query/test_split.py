@@ -5,12 +5,12 @@ import pytest
 from stream_rec.config.serving import ServingSettings
 from stream_rec.contracts.requests import ListRequest
 from stream_rec.query.hashing import stable_fraction
-from stream_rec.query.live.variants import VariantSplit
+from stream_rec.query.variants import VariantSplit
 
 
 def arms(**shares):
     split = VariantSplit(ServingSettings(variants={name: {"share": share} for name, share in shares.items()}))
-    return [split.plan(ListRequest(user_id=user)).variant for user in range(10_000)]
+    return [split.arm(str(user), ListRequest(), {}).name for user in range(10_000)]
 
 
 def test_users_are_split_by_the_shares():
@@ -30,4 +30,4 @@ def test_raising_a_share_moves_nobody_out_of_it():
 
 
 def test_a_visitor_with_no_id_is_outside_the_test():
-    assert VariantSplit(ServingSettings(variants={"a": {}, "b": {}})).plan(ListRequest()).variant is None
+    assert VariantSplit(ServingSettings(variants={"a": {}, "b": {}})).arm(None, ListRequest(), {}).name is None

@@ -7,7 +7,8 @@ from itertools import islice
 import polars as pl
 from pydantic_core import to_json
 
-from stream_rec.contracts.events import ItemUpdate, PutItem
+from stream_rec.contracts.events import ItemUpdate
+from stream_rec.contracts.messages import PutItem
 from stream_rec.settings import Settings
 from stream_rec.store.connection import BULK_SECONDS, Store
 from stream_rec.writing.bulk import open_sender, partitions_for

@@ -7,11 +7,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from stream_rec.config.model import ModelSettings
-from stream_rec.model.batch import EventBatch, EventDetails, Records
+from stream_rec.model.batch import EventBatch, EventDetails
 from stream_rec.model.model import Model
 from stream_rec.model.offline.variational import ITEM_BIAS, USER_BIAS, Factorisation
-from stream_rec.model.rating.scale import mean_and_spread
-from stream_rec.model.simd.compiling import kernel
+from stream_rec.model.scoring import rating_mean_and_spread
 from stream_rec.model.simd.vectors import BOUND
 from stream_rec.model.state.entries import MOST_INFLUENCE
 from stream_rec.model.state.initial import USER_FACTOR_VARIANCE
@@ -40,18 +39,13 @@ def fit_model(
     ratings, weights = _matrices(model)
     if not ratings.nnz or np.ptp(ratings.data) == 0:
         return Fitted(model, [])
-    mean, spread = _mean_and_spread(model.shared, model.params)
+    mean, spread = rating_mean_and_spread(model.shared, model.params)
     ratings.data = ((ratings.data - mean) / spread).clip(-BOUND, BOUND)
     start = model.items["bias"], model.items["factors"][:, : settings.factors]
     factorisation = Factorisation(ratings, weights if settings.implicit_term else None, *start)
     losses = [spread * factorisation.run_epoch() for _ in range(epochs)]
     _install(model, factorisation, weights)
     return Fitted(model, losses)
-
-
-@kernel
-def _mean_and_spread(shared: Records, params: Records) -> tuple[float, float]:
-    return mean_and_spread(shared[0], params[0])
 
 
 def _matrices(model: Model) -> tuple[csr_array, csr_array]:

@@ -51,7 +51,7 @@ class UserQuery(NamedTuple):
 
 def new_query(ranking_factors: int) -> UserQuery:
     vector = np.zeros(padded(ranking_factors), np.float32)
-    return UserQuery(vector, np.zeros(VOTE_TABLE_SIZE, np.int32), np.zeros(VOTE_TABLE_SIZE, np.float32))
+    return UserQuery(vector, np.empty(VOTE_TABLE_SIZE, np.int32), np.empty(VOTE_TABLE_SIZE, np.float32))
 
 
 @inline

@@ -23,7 +23,7 @@ _FADES = np.isfinite(HALF_LIVES).astype(np.float32)
 TOO_FEW_EVENTS = 2.5
 """An item with fewer has only its count of all time, unless its second user had been here before."""
 _RATES = (1 / HALF_LIVES).astype(np.float32)
-_ENOUGH_EVENTS = 20.0
+ENOUGH_EVENTS = 20.0
 """A half-life that holds this many events gets half of its weight."""
 _LULL, _ENOUGH_AFTER_LULL = 1 / 8, 300.0
 """While any half-life holds less than this part of its usual total, all need as many events as it lacks, up to 300."""
@@ -69,10 +69,10 @@ def share_weights(shared: Record, work: Floats) -> ShareWeights:
     for lane in range(WIDTH):
         work[lane] = shared.totals[lane]
     totals, mix = load(work, 0), load(shared.mix, 0)
-    weights = mix * totals / (totals * totals + _ENOUGH_EVENTS**2)
+    weights = mix * totals / (totals * totals + ENOUGH_EVENTS**2)
     # After a quiet spell, a few users are all that the half-lives hold. The count of all time then takes their weight.
-    enough = clip(-smallest(totals - _LULL * load(shared.usual_totals, 0)), _ENOUGH_EVENTS, _ENOUGH_AFTER_LULL)
-    trust = (totals * totals + _ENOUGH_EVENTS**2) / (totals * totals + enough * enough)
+    enough = clip(-smallest(totals - _LULL * load(shared.usual_totals, 0)), ENOUGH_EVENTS, _ENOUGH_AFTER_LULL)
+    trust = (totals * totals + ENOUGH_EVENTS**2) / (totals * totals + enough * enough)
     moved = (1 - load(_FADES, 0)) * (total(weights * (1 - trust) * totals) / max(work[ALL_TIME], 1.0))
     return ShareWeights((weights * trust + moved) / max(total(weights * totals), 1e-9), mix / (totals + 1), trust)
 
@@ -80,7 +80,7 @@ def share_weights(shared: Record, work: Floats) -> ShareWeights:
 @inline
 def is_quiet(shared: Record) -> bool:
     """Whether the last day held too few events for a trend."""
-    return bool(shared.totals[_DAY_LANE] < _ENOUGH_EVENTS)
+    return bool(shared.totals[_DAY_LANE] < ENOUGH_EVENTS)
 
 
 @inline

@@ -37,6 +37,11 @@ def is_hidden(user: Record, entry: Record, now: float) -> bool:
 
 
 @inline
+def faded_habit(entry: Record, now: float) -> float:
+    return float(entry.habit / (1 + max(now - entry.time, 0.0) / HABIT_HALF_LIFE))
+
+
+@inline
 def count_return(item: Record, entry: Record, time: float, feedback: Feedback) -> None:
     """Call this before the event changes its entry."""
     gap, is_purchase = time - entry.time, feedback.types & PURCHASE != 0

@@ -16,9 +16,8 @@ class Contributions(NamedTuple):
 
     leads: Floats
     """Over each item's chance with a stranger."""
-    last_items: Indices
     amounts: Floats
-    """[items, last items]: the mean of what the chance loses without that last item, and what it gains from it alone.
+    """[items, liked last items]: the mean of what the chance loses without that item, and gains from it alone.
 
     The loss alone would credit neither of two items that say the same.
     """
@@ -45,4 +44,4 @@ def contributions(model: Model, subject: Subject, items: Indices, rivals: Indice
         alone["events"], alone["last_time"] = 1, row["last_time"]
         lost, gained = whole - chances(User(without, history[~is_item])), chances(User(alone, history[is_item])) - blank
         amounts[:, column] = (lost + gained) / 2
-    return Contributions(whole - blank, last_items, amounts)
+    return Contributions(whole - blank, amounts)

@@ -17,8 +17,8 @@ from stream_rec.model.ranking.popularity import (
     expected_share,
     share_weights,
 )
-from stream_rec.model.ranking.returns import HABIT_HALF_LIFE
-from stream_rec.model.reranking.inputs import BASKET, LOG_SCALE, MET, NEW, USUAL_SHARE, Input
+from stream_rec.model.ranking.returns import faded_habit
+from stream_rec.model.reranking.inputs import BASKET, FLAG, LOG_SCALE, MET, NEW, USUAL_SHARE, Input
 from stream_rec.model.reranking.network import forward
 from stream_rec.model.reranking.profile import DAY, Scene, log_described, rarity
 from stream_rec.model.reranking.workspace import note_of
@@ -30,9 +30,10 @@ from stream_rec.model.state.rows import CANDIDATE_INPUTS, NONE, Record
 _TREND_LANES = np.array([5, 7, 9, 11, 13])
 """Half-lives of about 2 hours, 10 hours, 3 days, 2 weeks and 3 months."""
 _OPENING_LANES = np.array([9, 12, 15])
+_SIGNED_INPUTS = np.array([Input.LAST_CONTENT, Input.RECENT_CONTENT, Input.VOTES, Input.COMPANION_VOTES])
 _CONTENT_WEIGHT = 0.1
 _UNMET_CONTENT_WEIGHT = 16.0
-_FLAG = 2 ** (1 / LOG_SCALE)
+_AVERSION_WEIGHT = 2.0
 _USUAL_RETURNS = 0.1
 _FEW_VISITS = 4.0
 
@@ -85,7 +86,7 @@ def _odds(successes: float, trials: float) -> float:
 def _describe_past(scene: Scene, head: Record, note: Record, inputs: Floats) -> None:
     user, state, entry = scene.users.head[scene.user], scene.workspace.state[0], scene.history[note.entry]
     age = max(state.now - entry.time, 0.0)
-    habit = entry.habit / (1 + age / HABIT_HALF_LIFE)
+    habit = faded_habit(entry, state.now)
     inputs[Input.AGE] = math.sqrt(1 + min(age, 3 * DAY) / 600)
     inputs[Input.AGE_IN_DAYS] = 1 + age / DAY
     inputs[Input.AGE_AT_LAST_EVENT] = math.sqrt(1 + max(user.last_time - entry.time, 0.0) / 3600)
@@ -96,15 +97,15 @@ def _describe_past(scene: Scene, head: Record, note: Record, inputs: Floats) -> 
     inputs[Input.REPEATS] = (entry.count / max(entry.visits, 1)) ** 2
     inputs[Input.HABIT] = (1 + habit) ** 2
     inputs[Input.HABIT_SHARE] = 64 * (habit + 0.01) / (state.habits + 1)
-    inputs[Input.WEIGHT] = _FLAG ** clip(entry.weight, -2.0, 2.0)
+    inputs[Input.WEIGHT] = FLAG ** clip(entry.weight, -2.0, 2.0)
     if entry.types & PURCHASE:
-        inputs[Input.BOUGHT], inputs[Input.REPURCHASE_ODDS] = _FLAG, _odds(head.repurchases, head.purchases)
+        inputs[Input.BOUGHT], inputs[Input.REPURCHASE_ODDS] = FLAG, _odds(head.repurchases, head.purchases)
     # The user's own visits soon outweigh what others do with the item.
     usual_odds = _odds(head.returns, head.visits)
     inputs[Input.RETURN_ODDS] = usual_odds + (1 + usual_odds) * max(entry.visits - 1, 0) / _FEW_VISITS
-    inputs[Input.RECENCY] = 1.0 if note.recency == NONE else _FLAG / (1 + note.recency)
+    inputs[Input.RECENCY] = 1.0 if note.recency == NONE else FLAG / (1 + note.recency)
     inputs[Input.MET_SINCE] = math.sqrt(state.met_count - note.met_before)
-    inputs[Input.IN_LAST_VISIT] = _FLAG if entry.time >= user.visit_start else 1.0
+    inputs[Input.IN_LAST_VISIT] = FLAG if entry.time >= user.visit_start else 1.0
 
 
 @inline
@@ -167,6 +168,18 @@ def _is_page_of_unmet_item(scene: Scene) -> bool:
     return bool(scene.network != NEW and last != NONE and scene.items.head[last].popularity[ALL_TIME] == 0)
 
 
+@inline
+def _take_aversion(inputs: Floats) -> float:
+    """Remove the inputs that dislikes have made negative, and return their sum.
+
+    A network that has seen few dislikes would make anything of them, and might raise what is like a disliked item.
+    """
+    aversion = min(inputs[Input.RECENT_CONTENT], 0.0) + min(inputs[Input.VOTES], 0.0)
+    for place in _SIGNED_INPUTS:
+        inputs[place] *= inputs[place] > 0
+    return float(aversion)
+
+
 @subroutine
 def score_items(scene: Scene, items: Indices, scores: Floats, keeps_inputs: bool) -> None:
     """With `keeps_inputs`, the workspace holds what a training step needs for each item."""
@@ -177,8 +190,10 @@ def score_items(scene: Scene, items: Indices, scores: Floats, keeps_inputs: bool
         row = at * keeps_inputs
         inputs = state.inputs[row]
         state.networks[row] = _describe(scene, items[at], weights, inputs)
+        aversion = _take_aversion(inputs)
         score = forward(shared, state, state.networks[row], inputs, state.units[row])
         note = note_of(scene.workspace, items[at])
         if not keeps_inputs:
             score = min(score, _ceiling(scene, items[at], note, weights))
+        score += _AVERSION_WEIGHT * aversion
         scores[at] = score + content_weight * inputs[Input.LAST_CONTENT] - penalty(note.impressions)

@@ -11,6 +11,8 @@ from stream_rec.model.state.rows import CANDIDATE_INPUTS, NETWORKS
 NEW, MET, SIMILAR, BASKET = range(NETWORKS)
 """The networks: for a user's new items, for those that they have met, for an item's page, and for a cart."""
 LOG_SCALE = 0.25
+FLAG = 2 ** (1 / LOG_SCALE)
+"""The value whose input is 1."""
 USUAL_SHARE = 2.0**-11
 """Shares are given as multiples of this, which keeps their input near 0."""
 

@@ -14,7 +14,7 @@ from stream_rec.model.reranking.features import score_items
 from stream_rec.model.reranking.profile import Scene, note_profile
 from stream_rec.model.reranking.workspace import MOST_CANDIDATES, note_of
 from stream_rec.model.simd.compiling import kernel
-from stream_rec.model.state.rows import RECENT
+from stream_rec.model.state.rows import NONE, RECENT
 from stream_rec.model.state.users import User
 
 
@@ -36,6 +36,9 @@ def page_subject(model: Model, items: Sequence[int], network: int) -> Subject:
 @kernel
 def _score(scene: Scene, items: Indices, given: int, proposes: bool, with_met: bool, scores: Floats) -> int:
     state = scene.workspace.state[0]
+    for item in items[:given]:
+        if not 0 <= item < scene.item_count:
+            return NONE
     drop_unknown(scene.users.head[scene.user], scene.item_count)
     note_profile(scene)
     if proposes:
@@ -52,14 +55,14 @@ def score(
     model: Model, subject: Subject, items: Indices, proposes: bool = False, with_met: bool = True
 ) -> tuple[Indices, Floats]:
     """These items with their scores. With `proposes`, the other sources' candidates follow them."""
-    if len(items) and not 0 <= items.min() <= items.max() < len(model.items):
-        raise IndexError("no such item")
     candidates = np.empty(len(items) + MOST_CANDIDATES, np.int32)
     candidates[: len(items)], scores = items, np.empty(len(candidates), np.float32)
     user, network, now = subject
     scene = Scene(
         model.item_table.views, len(model.items), model.content.arrays(), model.workspace(), model.shared, model.params,
-        scoring.views_of(model, user.row), 0, np.require(user.history, requirements=("C", "W")), network, now,
+        scoring.views_of(model, user.row), 0, user.history, network, now,
     )  # fmt: skip
     count = _score(scene, candidates, len(items), proposes, with_met, scores)
+    if count == NONE:
+        raise IndexError("no such item")
     return candidates[:count], scores[:count]

@@ -9,10 +9,10 @@ from stream_rec.model.content.index import ContentArrays, term_count
 from stream_rec.model.ranking import baskets, successors
 from stream_rec.model.ranking.features import RECENCY, TIE, interest
 from stream_rec.model.ranking.popularity import ALL_TIME, expected_share, share_weights
-from stream_rec.model.ranking.returns import HABIT_HALF_LIFE, in_visit
+from stream_rec.model.ranking.returns import faded_habit, in_visit
 from stream_rec.model.rating.estimate import implicit_scale
 from stream_rec.model.rating.scale import least_liked
-from stream_rec.model.reranking.inputs import LOG_SCALE, NEW, Context
+from stream_rec.model.reranking.inputs import FLAG, LOG_SCALE, NEW, Context
 from stream_rec.model.reranking.network import add_context
 from stream_rec.model.reranking.workspace import LASTING_ITEMS, Workspace, note_of
 from stream_rec.model.simd.compiling import inline, subroutine
@@ -21,8 +21,6 @@ from stream_rec.model.simd.vectors import add_scaled, clear, dot, log2, set_scal
 from stream_rec.model.state.rows import COMPANIONS, NONE, RECENT, SHOWN, SUCCESSORS, ItemArrays, Record, UserArrays
 
 DAY = 86_400.0
-_ONE = 2 ** (1 / LOG_SCALE)
-"""The value whose input is 1."""
 
 
 class Scene(NamedTuple):
@@ -135,7 +133,7 @@ def _note_history(scene: Scene) -> None:
             note.entry, note.met_before = place, met
             met, liked, visits = met + 1, liked + _is_liked(entry, mean_rating), visits + entry.visits
             if entry.hide_seconds < math.inf:
-                state.habits += entry.habit / (1 + max(state.now - entry.time, 0.0) / HABIT_HALF_LIFE)
+                state.habits += faded_habit(entry, state.now)
     lasting, sample, due, mainstream = state.lasting[: items.target.shape[1]], min(liked, LASTING_ITEMS), 0, 0.0
     clear(lasting)
     for entry in history:
@@ -149,7 +147,7 @@ def _note_history(scene: Scene) -> None:
                 mainstream += math.log2(1 + items.head[entry.item].popularity[ALL_TIME]) / sample
     state.met_count, state.lasting_length = met, math.sqrt(dot(lasting, lasting))
     state.context[Context.ITEMS] = math.sqrt(1 + met)
-    state.context[Context.RETURN_RATE] = _ONE ** (2 * (visits - met) / (visits + 5))
+    state.context[Context.RETURN_RATE] = FLAG ** (2 * (visits - met) / (visits + 5))
     state.context[Context.MAINSTREAM] = 2 ** (mainstream / 2)
     state.context[Context.HABITS] = math.sqrt(1 + state.habits)
 
@@ -158,18 +156,18 @@ def _note_history(scene: Scene) -> None:
 def _note_moment(scene: Scene) -> None:
     user, state, shared = scene.users.head[scene.user], scene.workspace.state[0], scene.shared[0]
     context = state.context
-    context[Context.ONE] = _ONE
+    context[Context.ONE] = FLAG
     if user.recent_weights[0] != 0:
         last = scene.items.head[user.recent[0]]
         share = expected_share(last, shared, share_weights(shared, state.lanes))
         context[Context.LAST_EVENTS] = math.sqrt(1 + last.popularity[ALL_TIME])
         context[Context.LAST_TREND] = math.sqrt(1 + 4096 * share)
-        context[Context.LAST_WEIGHT] = _ONE ** user.recent_weights[0]
+        context[Context.LAST_WEIGHT] = FLAG ** user.recent_weights[0]
     if scene.network == NEW and user.events:
         pause = state.now - user.last_time
         context[Context.PAUSE] = math.sqrt(1 + min(pause, 3 * DAY) / 60)
         context[Context.PAUSE_IN_DAYS] = 1 + pause / DAY
-        context[Context.STARTS_VISIT] = 1.0 if in_visit(user, state.now) else _ONE
+        context[Context.STARTS_VISIT] = 1.0 if in_visit(user, state.now) else FLAG
         context[Context.VISIT_EVENTS] = math.sqrt(1 + user.visit_events * in_visit(user, state.now))
 
 

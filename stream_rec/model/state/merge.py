@@ -8,6 +8,7 @@ import numpy as np
 from stream_rec.model.batch import Floats, Indices, Records
 from stream_rec.model.ranking import baskets, successors
 from stream_rec.model.ranking.popularity import HALF_LIVES
+from stream_rec.model.ranking.type_counts import TYPE_HALF_LIVES
 from stream_rec.model.rating import kalman
 from stream_rec.model.simd.compiling import kernel
 from stream_rec.model.simd.vectors import BOUND
@@ -62,11 +63,11 @@ class _Merge:
         change += self.their(field) * np.minimum(kept * stored / precision, 1)
         self.rows[field], self.rows[variance] = np.clip(self.base[field] + change, -bound, bound), 1 / precision
 
-    def decayed(self, field: str, clock: str) -> None:
+    def decayed(self, field: str, clock: str, half_lives: Records = HALF_LIVES) -> None:
         """Bring all three to the latest time, and add our events."""
         latest = np.maximum(self.ours[clock], self.stored[clock])
         ours, base, stored = (
-            rows[field] * np.exp2(np.clip((rows[clock] - latest)[:, None] / HALF_LIVES, -40, 0))
+            rows[field] * np.exp2(np.clip((rows[clock] - latest)[:, None] / half_lives, -40, 0))
             for rows in (self.ours, self.base, self.stored)
         )
         self.rows[field], self.rows[clock] = np.maximum(stored + np.maximum(ours - base, 0), 1e-12 * (ours > 0)), latest
@@ -120,6 +121,7 @@ def merge_items(ours: Records, base: Records, stored: Records) -> Records:
         merge.steps(field)
     merge.decayed("popularity", "time")
     merge.decayed("openings", "time")
+    merge.decayed("by_type", "time", TYPE_HALF_LIVES)
     merge.add("visits", "returns", "return_gaps", "purchases", "repurchases", "pairings")
     _count_table(merge, ("successors", "successor_counts"), "departures", successors.MEMORY)
     _count_table(merge, ("companions", "companion_counts"), "pairings", baskets.MEMORY)

@@ -75,6 +75,7 @@ ITEM_HEAD = np.dtype(
     [
         ("popularity", "<f4", WIDTH),
         ("openings", "<f4", WIDTH),
+        ("by_type", "<f4", WIDTH),  # See ranking/type_counts.py.
         ("events", "<i8"),
         ("ratings", "<i8"),
         ("time", "<f8"),
@@ -204,6 +205,11 @@ def grown(table: Records, used: int, wanted: int) -> Records:
     longer = allocate(max(wanted, len(table) * 3 // 2), table.dtype)
     as_bytes(longer)[:used] = as_bytes(table)[:used]
     return longer
+
+
+def copied(rows: Records) -> Records:
+    """By way of bytes, since NumPy copies a record field by field."""
+    return np.frombuffer(bytearray(rows.tobytes()), rows.dtype)
 
 
 def as_bytes(rows: Records) -> Records:

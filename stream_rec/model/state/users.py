@@ -15,7 +15,7 @@ class User(NamedTuple):
     row: Records
     """An array of one record."""
     history: Records
-    """One entry for each item met, in the order of first meeting."""
+    """One entry for each item met, in the order of first meeting. Contiguous and writable, as kernels expect."""
 
 
 class UserTable:
@@ -51,7 +51,7 @@ class UserTable:
 
     def get(self, slot: int) -> User:
         """A copy."""
-        return User(self.rows[slot : slot + 1].copy(), item_entries(self.histories.of(slot)))
+        return User(rows.copied(self.rows[slot : slot + 1]), item_entries(self.histories.of(slot)))
 
     def events_of(self, slot: int) -> Records:
         """The events behind the user's history, as records of `STORED_EVENT`."""

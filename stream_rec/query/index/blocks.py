@@ -14,6 +14,7 @@ from stream_rec.model.batch import Floats, Indices, Mask
 from stream_rec.model.simd.compiling import inline, kernel
 from stream_rec.model.simd.lanes import WIDTH, broadcast, greater, load, smallest, store, widen
 from stream_rec.model.simd.vectors import dot
+from stream_rec.query.index.groups import POOLED_VARIANTS
 
 BLOCK = 4 * WIDTH
 _LARGEST_CODE = 127
@@ -22,7 +23,7 @@ _ROUNDING = 1e-4
 
 
 class Ranked(NamedTuple):
-    """Best first."""
+    """Best first, unless stated otherwise."""
 
     items: Indices
     scores: Floats
@@ -32,7 +33,8 @@ class ItemFilter(NamedTuple):
     """A row passes if it is not in `left_out`, has `until` after `now`, and is in `members`.
 
     An empty `until` or `members` lets every row through, and a row past the end of `until` is too new to pass.
-    Equal scores go in the order of `ties`, or else of rows.
+    Equal scores go in the order of `ties`, or else of rows. Given `Groups.next` as `variants`, a row also passes if
+    `until` and `members` let one of its variants through.
     """
 
     left_out: Indices
@@ -40,12 +42,13 @@ class ItemFilter(NamedTuple):
     until: NDArray[np.float64] = np.zeros(0)
     members: Mask = np.zeros(0, bool)
     ties: NDArray[np.int64] = np.zeros(0, np.int64)
+    variants: Indices = np.zeros(0, np.int32)
 
     def without(self, rows: Indices) -> "ItemFilter":
         return ItemFilter(np.concatenate([self.left_out, rows]) if len(self.left_out) else rows, *self[1:])
 
     def while_listed(self, until: NDArray[np.float64], now: float) -> "ItemFilter":
-        return ItemFilter(self.left_out, now, until, self.members, self.ties)
+        return ItemFilter(self.left_out, now, until, *self[3:])
 
     def within(self, members: Mask) -> "ItemFilter":
         return self._replace(members=self.members & members if len(self.members) else members)
@@ -54,6 +57,12 @@ class ItemFilter(NamedTuple):
         passes = np.empty(len(rows), bool)
         _allow(ItemFilter(np.sort(self.left_out), *self[1:]), np.require(rows, np.int32, ("C", "W")), passes)
         return passes
+
+    def best_of(self, found: Ranked, n: int) -> Ranked:
+        """The best `n` that pass, with ties in their given order."""
+        places, scores = np.empty(n, np.int32), np.empty(n, np.float32)
+        count = _best_of(ItemFilter(np.sort(self.left_out), *self[1:]), *found, Ranked(places, scores))
+        return Ranked(found.items[places[:count]], scores[:count])
 
 
 class BaseScores(NamedTuple):
@@ -221,18 +230,39 @@ def _bound_rows(table: _Table, block: int, vector: Floats, code_error: float, ba
 
 @inline
 def _passes(item_filter: ItemFilter, row: int) -> bool:
-    until, members = item_filter.until, item_filter.members
-    listed = len(until) == 0 or (row < len(until) and until[row] > item_filter.now)
-    return bool(listed and (len(members) == 0 or members[row]))
+    until, members, variants, variant = item_filter.until, item_filter.members, item_filter.variants, row
+    for _ in range(POOLED_VARIANTS + 1):
+        listed = len(until) == 0 or (variant < len(until) and until[variant] > item_filter.now)
+        if listed and (len(members) == 0 or members[variant]):
+            return True
+        variant = variants[variant] if variant < len(variants) else row
+        if variant == row:
+            break
+    return False
+
+
+@inline
+def _allows(item_filter: ItemFilter, row: int) -> bool:
+    """`left_out` must be sorted."""
+    left_out = item_filter.left_out
+    place = np.searchsorted(left_out, row)
+    return _passes(item_filter, row) and not (place < len(left_out) and left_out[place] == row)
 
 
 @kernel
 def _allow(item_filter: ItemFilter, rows: Indices, passes: Mask) -> None:
-    """`left_out` must be sorted."""
-    left_out = item_filter.left_out
     for at, row in enumerate(rows):
-        place = np.searchsorted(left_out, row)
-        passes[at] = _passes(item_filter, row) and not (place < len(left_out) and left_out[place] == row)
+        passes[at] = _allows(item_filter, row)
+
+
+@kernel
+def _best_of(item_filter: ItemFilter, rows: Indices, scores: Floats, best: Ranked) -> int:
+    """`best` gets places in `rows`."""
+    found = 0
+    for at, row in enumerate(rows):
+        if (found < len(best.items) or scores[at] > best.scores[found - 1]) and _allows(item_filter, row):
+            found = _insert(best, item_filter.ties[:0], found, at, float(scores[at]))
+    return found
 
 
 @inline

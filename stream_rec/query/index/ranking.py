@@ -6,6 +6,7 @@ priors are worked out only for the blocks that a search reaches.
 """
 
 from collections.abc import Callable
+from functools import cache, partial
 
 import numpy as np
 
@@ -21,6 +22,11 @@ BaseScorer = Callable[[Model, Indices | None], Floats]
 _FIRST_BLOCKS = 64
 _UPKEEP_PER_ITEM = 256
 """Bounds loosen as items change. Sorting again only after this much work per item keeps sorting's share small."""
+
+
+@cache
+def trend_scorer(event_type: str | None) -> BaseScorer:
+    return partial(scoring.type_shares, event_type=event_type) if event_type else scoring.trending
 
 
 class RankingIndex:
@@ -42,9 +48,9 @@ class RankingIndex:
         """What `scoring.score` over every item would put first."""
         return self._search(scoring.priors, SearchQuery(query.vector, query.boosted, query.boosts), item_filter, n)
 
-    def trending(self, item_filter: ItemFilter, n: int) -> Ranked:
+    def trending(self, item_filter: ItemFilter, n: int, event_type: str | None = None) -> Ranked:
         nobody = np.zeros(self._model.item_table.views.target.shape[1], np.float32)
-        return self._search(scoring.trending, SearchQuery(nobody), item_filter, n)
+        return self._search(trend_scorer(event_type), SearchQuery(nobody), item_filter, n)
 
     def _sort(self) -> None:
         """Put items with similar priors and vector lengths in one block, which makes its bound tight."""
@@ -95,4 +101,5 @@ def _raise_bounds(bounds: Records, heads: Records, places: Indices, items: Indic
     for item in items:
         head, bound = heads[item], bounds[places[item] // BLOCK]
         store(bound.popularity, 0, greater(load(bound.popularity, 0), load(head.popularity, 0)))
+        store(bound.by_type, 0, greater(load(bound.by_type, 0), load(head.by_type, 0)))
         bound.time, bound.may_trend = max(bound.time, head.time), max(bound.may_trend, head.may_trend)

@@ -1,44 +1,37 @@
 """Every query on a live model. Nothing here writes."""
 
-from collections.abc import Sequence
-from functools import partial
+import time
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from stream_rec.contracts.answers import (
-    ItemRecord,
-    Page,
-    Prediction,
-    Recommendations,
-    SimilarItems,
-    SimilarUsers,
-    UserRecord,
-)
+from stream_rec.contracts import list_limits
+from stream_rec.contracts.answers import ItemRecord, Lists, Prediction, Recommendations, SimilarUsers, UserRecord
+from stream_rec.contracts.batches import BadEntry, BadParameter
 from stream_rec.contracts.list_ids import ServedList, make_list_id
-from stream_rec.contracts.requests import (
-    CartRequest,
-    ListRequest,
-    PageRequest,
-    Pair,
-    SimilarItemsRequest,
-    SimilarUsersRequest,
-)
+from stream_rec.contracts.list_options import Scenario, StrategyName
+from stream_rec.contracts.requests import Audience, ListRequest, ListSpec, PageRequest, Pair
 from stream_rec.model import scoring
 from stream_rec.model.state.rows import NONE
 from stream_rec.model.state.users import User
+from stream_rec.query.controls import check_scenario
+from stream_rec.query.lists import Visit
 from stream_rec.query.live.model import LiveModel, LiveSnapshot
 from stream_rec.query.live.nearest_users import NearestUsers
-from stream_rec.query.live.queries import anchored_query, page_query, user_query
 from stream_rec.query.live.user_record import user_record
-from stream_rec.query.live.variants import ListPlan, VariantSplit
-from stream_rec.query.pipeline import make_page
-from stream_rec.query.strategies import STRATEGIES
-from stream_rec.query.strategies.bought_together import BoughtTogether
-from stream_rec.query.strategies.similar import Similar
-from stream_rec.query.strategies.trending import Trending
+from stream_rec.query.planning import ListPlan, implied_strategy, plan_list
+from stream_rec.query.variants import VariantSplit
 from stream_rec.settings import Settings
 from stream_rec.store.connection import Store
-from stream_rec.store.users.reads import read_attributes, user_ids
+from stream_rec.store.users.reads import read_all_attributes, read_attributes, user_ids
+
+
+class Asked(NamedTuple):
+    request: ListRequest
+    route: StrategyName | None = None
+    """The strategy of a route that has only one. Such a list is in no A/B test."""
 
 
 class Engine:
@@ -47,48 +40,57 @@ class Engine:
     def __init__(self, settings: Settings, store: Store) -> None:
         self.live = LiveModel(store)
         self._store = store
-        self._split = VariantSplit(settings)
+        self.split = VariantSplit(settings)
         self._nearest_users = NearestUsers(self.live)
 
-    def plan(self, request: ListRequest) -> ListPlan:
-        return self._split.plan(request)
+    def plan(self, spec: ListSpec, audience: Audience, route: StrategyName | None = None) -> ListPlan:
+        """By the scenarios as last read."""
+        scenarios = self.live.item_cache.scenarios
+        arm = self.split.outside if route else self.split.arm(audience.user_id, spec, scenarios)
+        return plan_list(spec, audience, scenarios, arm, route)
 
-    def recommend(self, request: ListRequest) -> Recommendations:
-        with self.live.with_users([] if request.user_id is None else [request.user_id]) as (snapshot, users):
-            return self.recommend_to(snapshot, users[0] if users else None, request, self.plan(request))
+    def recommend(self, request: ListRequest, route: StrategyName | None = None) -> Recommendations:
+        (answer,) = self.recommend_each([Asked(request, route)])
+        if isinstance(answer, BadEntry):
+            raise answer
+        return answer
 
-    def recommend_to(
-        self, snapshot: LiveSnapshot, user: User | None, request: ListRequest, plan: ListPlan
-    ) -> Recommendations:
-        """`recommend` for a user who has been read already. The caller holds the live model's lock."""
-        query = user_query(snapshot, request, plan, user)
-        query.find_neighbours = partial(self._nearest_users.histories, snapshot, request.user_id)
-        list_key = snapshot.manifest.list_keys[0]
-        return {
-            **make_page(STRATEGIES[plan.strategy](query)),
-            "known_user": user is not None,
-            "strategy": plan.strategy,
-            "variant": plan.variant,
-            "list_id": plan.variant and make_list_id(list_key, ServedList(plan.test, plan.variant, query.now)),
-        }
+    def recommend_each(self, batch: Sequence[Asked]) -> list[Recommendations | BadEntry]:
+        """The users are read in one trip. A request that is refused does not affect the others."""
+        answers: list[Recommendations | BadEntry] = []
+        named = [asked.request.user_id for asked in batch]
+        with self.live.with_users(named) as (snapshot, users):
+            attributes = cache(partial(self._read_attributes, snapshot, named))
+            for (request, route), user in zip(batch, users, strict=True):
+                try:
+                    visit = self._visit(snapshot, request, user, attributes)
+                    answers.append(self._signed(snapshot, visit.make_list(self.plan(request, request, route))))
+                except BadEntry as error:
+                    answers.append(error)
+        return answers
 
-    def trending(self, request: PageRequest) -> Page:
+    def page(self, request: PageRequest) -> Lists:
+        with self.live.with_users([request.user_id]) as (snapshot, (user,)):
+            attributes = cache(partial(self._read_attributes, snapshot, [request.user_id]))
+            scenarios = self.live.item_cache.scenarios
+            plans = (self.plan(spec, request, implied_strategy(spec, scenarios)) for spec in request.lists)
+            answers = self._visit(snapshot, request, user, attributes).make_lists(plans)
+            return {"lists": [self._signed(snapshot, answer) for answer in answers]}
+
+    def scenarios(self) -> Mapping[str, Scenario]:
+        self.live.refresh()
+        return self.live.item_cache.scenarios
+
+    def check_scenarios(self, scenarios: Sequence[Scenario]) -> None:
+        """Raise `BadParameter` unless they may be stored."""
         with self.live.with_users([]) as (snapshot, _):
-            return make_page(Trending(page_query(snapshot, request)))
-
-    def similar_items(self, request: SimilarItemsRequest) -> SimilarItems:
-        """An unknown item gets what is trending."""
-        with self.live.with_users([]) as (snapshot, _):
-            query = anchored_query(snapshot, request, [request.item_id])
-            return {
-                **make_page(Similar(query) if query.anchors else Trending(query)),
-                "known_item": bool(query.anchors),
-            }
-
-    def bought_together(self, request: CartRequest) -> SimilarItems:
-        with self.live.with_users([]) as (snapshot, _):
-            query = anchored_query(snapshot, request, request.item_id[::-1])
-            return {**make_page(BoughtTogether(query)), "known_item": bool(query.anchors)}
+            if len({*self.live.item_cache.scenarios, *(each.name for each in scenarios)}) > list_limits.SCENARIOS:
+                raise BadParameter(f"a model holds at most {list_limits.SCENARIOS:,} scenarios", "name")
+            for place, scenario in enumerate(scenarios):
+                try:
+                    check_scenario(snapshot.catalog.columns, scenario)
+                except BadParameter as error:
+                    raise BadParameter(error.args[0], place, *error.location) from None
 
     def predict(self, pairs: Sequence[Pair]) -> list[Prediction]:
         if not pairs:
@@ -113,16 +115,16 @@ class Engine:
             for rating, place, item in zip(ratings.tolist(), places, items, strict=True)
         ]
 
-    def similar_users(self, request: SimilarUsersRequest) -> SimilarUsers:
-        with self.live.with_users([request.user_id]) as (snapshot, (user,)):
+    def similar_users(self, user_id: str, n: int, threshold: float) -> SimilarUsers:
+        with self.live.with_users([user_id]) as (snapshot, (user,)):
             if user is None:
                 return {"users": [], "known_user": False}
             vector = scoring.user_vectors(snapshot.model, user.row)[0]
-        near = self._nearest_users.nearest(snapshot, vector, request.user_id, request.n)
-        near = [(cosine, key) for cosine, key in near if cosine >= request.threshold]
+        near = self._nearest_users.nearest(snapshot, vector, user_id, n)
+        near = [(cosine, key) for cosine, key in near if cosine >= threshold]
         named = zip(near, user_ids(self._store, [key for _, key in near]), strict=True)
         return {
-            "users": [{"user_id": user_id, "score": cosine} for (cosine, _), user_id in named if user_id is not None],
+            "users": [{"user_id": other, "score": cosine} for (cosine, _), other in named if other is not None],
             "known_user": True,
         }
 
@@ -135,3 +137,24 @@ class Engine:
             record = user_record(snapshot, user_id, user)
         record["attributes"] = read_attributes(self._store, self.live.item_cache, user_id)
         return record
+
+    def _visit(
+        self, snapshot: LiveSnapshot, audience: Audience, user: User | None, attributes: Callable[[], Mapping[Any, Any]]
+    ) -> Visit:
+        user_id = audience.user_id
+        neighbours = partial(self._nearest_users.histories, snapshot, user_id)
+        visit = Visit(snapshot, user_id, user, lambda: attributes().get(user_id, {}), neighbours)
+        if audience.history:
+            visit.add_history(snapshot.manifest.settings, audience.history)
+        return visit
+
+    def _read_attributes(self, snapshot: LiveSnapshot, named: Sequence[str | None]) -> dict[str, dict[str, Any]]:
+        known = [user_id for user_id in named if user_id is not None]
+        with snapshot.unlocked():
+            return dict(zip(known, read_all_attributes(self._store, [*map(snapshot.key, known)]), strict=True))
+
+    def _signed(self, snapshot: LiveSnapshot, answer: Recommendations) -> Recommendations:
+        if variant := answer["variant"]:
+            served = ServedList(self.split.test_id(self.live.item_cache.scenarios), variant, time.time())
+            answer["list_id"] = make_list_id(snapshot.manifest.list_keys[0], served)
+        return answer

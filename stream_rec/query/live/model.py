@@ -57,8 +57,14 @@ class LiveModel:
         with self.lock:
             return self._catch_up_to(head)
 
-    def with_users(self, user_ids: Sequence[str]) -> AbstractContextManager[tuple[LiveSnapshot, list[User | None]]]:
-        return self._locked(lambda snapshot: read_users(self.store, self.item_cache, [*map(snapshot.key, user_ids)]))
+    def with_users(
+        self, user_ids: Sequence[str | None]
+    ) -> AbstractContextManager[tuple[LiveSnapshot, list[User | None]]]:
+        def read(snapshot: LiveSnapshot) -> tuple[bytes | None, list[User | None]]:
+            keys = [b"" if user_id is None else snapshot.key(user_id) for user_id in user_ids]
+            return read_users(self.store, self.item_cache, keys)
+
+        return self._locked(read)
 
     def with_user_rows(
         self, keys_for: Callable[[LiveSnapshot], Sequence[bytes]]

@@ -1,7 +1,8 @@
 """What the pipeline asks of a rule."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
 
 from stream_rec.model.batch import Floats, Indices
 from stream_rec.query.index.blocks import ItemFilter
@@ -13,8 +14,8 @@ class Shortlist(NamedTuple):
 
     items: Indices
     scores: Floats
-    exploring: int = 0
-    """How many of the last items are there to be tried out."""
+    marks: Mapping[int, Literal["exploring", "pinned"]] = {}
+    """The items that are not there for their score."""
 
 
 class Rule(ABC):
@@ -26,5 +27,5 @@ class Rule(ABC):
         """Whether the strategy's query asks for this rule."""
 
     @abstractmethod
-    def apply(self, strategy: Strategy, item_filter: ItemFilter, shortlist: Shortlist) -> Shortlist:
-        """Any item that it adds must pass the filter."""
+    def apply(self, strategy: Strategy, item_filter: ItemFilter, shortlist: Shortlist, pinned: list[int]) -> Shortlist:
+        """Any item that it adds must pass the filter, and fit the caps beside the pinned items, which come later."""

@@ -16,7 +16,7 @@ class Diversity(Rule):
     def applies(self, strategy: Strategy) -> bool:
         return bool(strategy.query.diversity or strategy.query.novelty)
 
-    def apply(self, strategy: Strategy, item_filter: ItemFilter, shortlist: Shortlist) -> Shortlist:
+    def apply(self, strategy: Strategy, item_filter: ItemFilter, shortlist: Shortlist, pinned: list[int]) -> Shortlist:
         query, model, (items, scores, _) = strategy.query, strategy.model, shortlist
         if len(items) < 2:
             return shortlist

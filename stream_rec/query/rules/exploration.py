@@ -6,6 +6,7 @@ import numpy as np
 
 from stream_rec.model.batch import Indices
 from stream_rec.model.ranking.popularity import ALL_TIME
+from stream_rec.query.caps import Caps
 from stream_rec.query.hashing import stable_fraction
 from stream_rec.query.index.blocks import ItemFilter
 from stream_rec.query.rules.base import Rule, Shortlist
@@ -23,13 +24,16 @@ class Exploration(Rule):
     def applies(self, strategy: Strategy) -> bool:
         return strategy.explores and strategy.query.exploration > 0 and strategy.query.candidates is None
 
-    def apply(self, strategy: Strategy, item_filter: ItemFilter, shortlist: Shortlist) -> Shortlist:
+    def apply(self, strategy: Strategy, item_filter: ItemFilter, shortlist: Shortlist, pinned: list[int]) -> Shortlist:
         """Each of the last places goes to the better of two new items."""
         query, length = strategy.query, len(shortlist.items)
         places = min(int(query.exploration * length + stable_fraction(query.seed)), length // _ONE_PLACE_IN)
         if not places or not len(drawn := _draw_new_items(strategy, places)):
             return shortlist
-        drawn = drawn[item_filter.without(shortlist.items).allows(drawn)][: _CHOICES_PER_PLACE * places]
+        drawn = drawn[item_filter.without(shortlist.items).allows(drawn)]
+        if query.max_per or query.snapshot.catalog.groups:
+            drawn = drawn[Caps(query, [*pinned, *shortlist.items.tolist()]).take(drawn.tolist(), len(drawn))]
+        drawn = drawn[: _CHOICES_PER_PLACE * places]
         if not len(drawn):
             return shortlist
         score_of = dict(zip(drawn.tolist(), strategy.score(drawn).tolist(), strict=True))
@@ -38,7 +42,7 @@ class Exploration(Rule):
         tried = sorted(winners, key=lambda item: (-score_of[item], item))
         items, scores = shortlist.items.copy(), shortlist.scores.copy()
         items[-len(tried) :], scores[-len(tried) :] = tried, [score_of[item] for item in tried]
-        return Shortlist(items, scores, len(tried))
+        return Shortlist(items, scores, dict.fromkeys(tried, "exploring"))
 
 
 def _draw_new_items(strategy: Strategy, places: int) -> Indices:
@@ -49,5 +53,7 @@ def _draw_new_items(strategy: Strategy, places: int) -> Indices:
     )
     drawn = np.maximum(len(items) - np.floor((len(items) + 1) ** fractions), 0).astype(np.int32)
     drawn = drawn[items["events"][drawn] < NEW_EVENTS]
+    for members, factor in strategy.query.boosts:
+        drawn = drawn[~members[drawn]] if factor < 1 else drawn
     # An item whose only events were poor ratings or dislikes has had its try.
     return np.asarray(drawn[(items["events"][drawn] == 0) | (items["popularity"][drawn, ALL_TIME] > 0)])

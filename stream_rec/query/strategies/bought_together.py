@@ -2,20 +2,20 @@
 
 import numpy as np
 
-from stream_rec.model.batch import Floats, Indices
 from stream_rec.model.reranking import lists
 from stream_rec.model.reranking.inputs import BASKET
-from stream_rec.query.strategies.base import Strategy
+from stream_rec.query.index.blocks import Ranked
+from stream_rec.query.stand_ins import page_items
+from stream_rec.query.strategies.base import SparseStrategy
 
 
-class BoughtTogether(Strategy):
-    def candidates(self) -> Indices:
-        model, anchors = self.model, list(self.query.anchors)
-        companions = np.setdiff1d(model.items["companions"][anchors], anchors)
+class BoughtTogether(SparseStrategy):
+    hides = "for a while"
+    cause = "bought_together"
+
+    def find(self) -> Ranked:
+        model, cart = self.model, list(page_items(self.query.snapshot, self.query.anchors))
+        companions = np.setdiff1d(model.items["companions"][cart], cart)
         companions = companions[(companions >= 0) & (companions < len(model.items))].astype(np.int32)
-        self._items, scores = lists.score(model, lists.page_subject(model, anchors, BASKET), companions)
-        self._shares = np.exp2(scores - np.logaddexp2.reduce(scores, initial=-np.inf))
-        return self._items
-
-    def score(self, items: Indices) -> Floats:
-        return np.asarray(self._shares[np.searchsorted(self._items, items)])
+        items, scores = lists.score(model, lists.page_subject(model, cart, BASKET), companions)
+        return Ranked(items, np.exp2(scores - np.logaddexp2.reduce(scores, initial=-np.inf)))

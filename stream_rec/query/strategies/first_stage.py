@@ -16,6 +16,9 @@ class FirstStage(Strategy):
     def score(self, items: Indices) -> Floats:
         return scoring.score(self.model, self._user_query, items)
 
-    def search(self, item_filter: ItemFilter, n: int) -> Ranked | None:
-        index = self.query.snapshot.ranking_index
-        return index.best(self._user_query, item_filter, n) if index else None
+    def has_index(self) -> bool:
+        return self.query.snapshot.ranking_index is not None
+
+    def search(self, item_filter: ItemFilter, n: int) -> Ranked:
+        assert self.query.snapshot.ranking_index
+        return self.query.snapshot.ranking_index.best(self._user_query, item_filter, n)

@@ -13,7 +13,7 @@ from stream_rec.service.access import ADMIN_ONLY
 from stream_rec.service.backend import Backend, BackendDep
 from stream_rec.service.bodies import RawBodyRoute
 from stream_rec.service.dashboard.item_map import Map, MapRequest, draw_map
-from stream_rec.store.figures.totals import recent_rejects
+from stream_rec.store.figures.rejects import recent_rejects
 from stream_rec.store.users.reads import read_user_rows, user_ids
 from stream_rec.store.users.samples import recent_users, some_users
 

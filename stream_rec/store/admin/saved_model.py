@@ -4,7 +4,7 @@ import json
 import zipfile
 import zlib
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel
@@ -26,12 +26,16 @@ class _Header(BaseModel):
     user_ids: list[str]
     item_names: list[bytes]
     catalog: dict[int, bytes]
+    attributes: dict[str, dict[str, Any]]
+    scenarios: list[dict[str, Any]]
 
 
 class SavedModel(NamedTuple):
     items: NamedItems
     rules: EventRules
     user_ids: list[str]
+    attributes: dict[str, dict[str, Any]]
+    scenarios: list[dict[str, Any]]
 
 
 def write_model(path: Path, saved: SavedModel) -> None:
@@ -43,6 +47,8 @@ def write_model(path: Path, saved: SavedModel) -> None:
         user_ids=saved.user_ids,
         item_names=items.names.stored_names(),
         catalog={item: entry.encode() for item, entry in items.entries.items()},
+        attributes=saved.attributes,
+        scenarios=saved.scenarios,
     )
     text = np.frombuffer(header.model_dump_json().encode(), np.uint8)
     with writing_privately(path) as file:
@@ -67,4 +73,4 @@ def read_model(path: Path) -> SavedModel:
         raise StreamRecError(f"Cannot read {path}: {error.strerror}") from None
     except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, TypeError, EOFError):
         raise StreamRecError(f"{path} is damaged, cut short, or was not written by Recommender.save.") from None
-    return SavedModel(items, header.rules, header.user_ids)
+    return SavedModel(items, header.rules, header.user_ids, header.attributes, header.scenarios)

@@ -13,10 +13,11 @@ from stream_rec.store.commit.repeats import EventKey
 from stream_rec.store.commit.replays import mark_field
 from stream_rec.store.commit.stamps import Stamps
 from stream_rec.store.connection import RedisClient
-from stream_rec.store.figures import totals
+from stream_rec.store.figures import rejects, totals
 from stream_rec.store.figures.ab_tests import AbTallies
 from stream_rec.store.keys import RedisKeys
 from stream_rec.store.packing import NO_INDICES, Indices, set_fields
+from stream_rec.store.scenarios import StoredScenario
 
 RETRYABLE_LETTERS = 1_000_000
 """How many dead letters can wait to be sent again. The oldest go first."""
@@ -81,6 +82,12 @@ class FigureChanges:
     errors: bytes = b""
     hits: bytes = b""
     rejects: list[dict[str, Any]] = field(default_factory=list)
+    """Newest first."""
+
+    def add_stored_rejects(self, client: RedisClient, keys: RedisKeys) -> None:
+        """Call this once, after the transaction began to watch."""
+        if self.rejects:
+            self.rejects = rejects.by_kind([*self.rejects, *rejects.read(client, keys)])
 
     def queue(self, transaction: RedisClient, keys: RedisKeys, window: int, counts: Mapping[bytes, bytes]) -> None:
         for name, count in self.counts.items():
@@ -90,8 +97,7 @@ class FigureChanges:
         totals.roll(transaction, keys, keys.errors, self.errors, counts, window)
         totals.roll(transaction, keys, keys.hits, self.hits, counts, window)
         if self.rejects:
-            transaction.lpush(keys.rejects, *map(json.dumps, self.rejects[-totals.RECENT_REJECTS :]))
-            transaction.ltrim(keys.rejects, 0, totals.RECENT_REJECTS - 1)
+            transaction.delete(keys.rejects).rpush(keys.rejects, *map(json.dumps, self.rejects))
 
 
 @dataclass
@@ -100,6 +106,7 @@ class Commit:
     positions: Mapping[Partition, Position] = field(default_factory=dict)
     users: UserChanges = field(default_factory=UserChanges)
     catalog: CatalogChanges = field(default_factory=CatalogChanges)
+    scenarios: dict[str, StoredScenario] = field(default_factory=dict)
     repeats: RepeatMarks = field(default_factory=RepeatMarks)
     figures: FigureChanges = field(default_factory=FigureChanges)
 
@@ -110,6 +117,9 @@ class Commit:
         positions = [position.encode() for position in self.positions.values()]
         set_fields(transaction, keys.offsets, list(map(partition_field, self.positions)), positions)
         self.catalog.queue(transaction, keys)
+        set_fields(
+            transaction, keys.scenarios, list(self.scenarios), [each.encode() for each in self.scenarios.values()]
+        )
         self.repeats.queue(transaction, keys, settings)
         self.figures.queue(transaction, keys, settings.rolling_window, counts)
 

@@ -32,19 +32,21 @@ class FeedChanges:
     groups: Indices = field(default_factory=NO_INDICES.copy)
     catalog: Indices = field(default_factory=NO_INDICES.copy)
     users: list[bytes] = field(default_factory=list)
+    scenarios: bool = False
 
     @property
     def items(self) -> Indices:
         return items_of(self.groups)
 
     def __bool__(self) -> bool:
-        return bool(self.reloaded or len(self.groups) or len(self.catalog) or self.users)
+        return bool(self.reloaded or len(self.groups) or len(self.catalog) or self.users or self.scenarios)
 
     def add(self, other: "FeedChanges") -> None:
         self.reloaded |= other.reloaded
         self.groups = _union([self.groups, other.groups])
         self.catalog = _union([self.catalog, other.catalog])
         self.users += other.users
+        self.scenarios |= other.scenarios
 
 
 def start(transaction: RedisClient, keys: RedisKeys) -> None:
@@ -59,6 +61,8 @@ def append(transaction: RedisClient, keys: RedisKeys, head: bytes, changes: Feed
     The feed's length grows with the model's `rows`, since a larger model is slower to reload.
     """
     entry = {"pieces": changes.groups.tobytes(), "catalog": changes.catalog.tobytes(), "users": b"".join(changes.users)}
+    if changes.scenarios:
+        entry["scenarios"] = b""
     written_before = int(head.partition(b"-")[0])
     new_head = _entry_id(written_before + _ENTRY_OVERHEAD + sum(map(len, entry.values())))
     length = min(max(rows * _BYTES_PER_ROW, _SMALLEST), _LARGEST)
@@ -88,6 +92,7 @@ def follow(
         groups=_union(np.frombuffer(entry[b"pieces"], NO_INDICES.dtype) for _, entry in entries),
         catalog=_union(np.frombuffer(entry[b"catalog"], NO_INDICES.dtype) for _, entry in entries),
         users=np.frombuffer(users, f"V{USER_KEY_BYTES}").tolist(),
+        scenarios=any(b"scenarios" in entry for _, entry in entries),
     )
 
 

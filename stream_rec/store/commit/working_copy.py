@@ -32,7 +32,7 @@ class Fenced(Exception):
 
 
 class WriteConflict(Exception):
-    """Another consumer changed a user or catalogue entry of this batch. Those are never merged, so it starts again."""
+    """Another consumer changed a user, catalogue entry or scenario of this batch. Those are never merged."""
 
 
 class TooLarge(Exception):
@@ -107,6 +107,7 @@ class WorkingCopy:
         if pending and (
             np.isin(evicted, np.concatenate(pending.users.read)).any()
             or pending.catalog.stamps.keys() & changes.catalog.tolist()
+            or (pending.scenarios and changes.scenarios)
         ):
             raise WriteConflict
 
@@ -135,6 +136,7 @@ class WorkingCopy:
             with self.store.client() as client:
                 reads = client.pipeline().get(keys.head).hgetall(keys.offsets).hgetall(keys.counts).hlen(keys.users)
                 head, offsets, counts, user_count = reads.execute()
+                commit.figures.add_stored_rejects(client, keys)
             if head != item_cache.head or not item_cache.is_current:
                 self._sync_fully(commit)
             stored = parse_positions(offsets)
@@ -152,10 +154,8 @@ class WorkingCopy:
             if self.commit_bytes > most_bytes:
                 raise TooLarge
             self._rows = user_count + len(users)
-            self._finish(
-                transaction,
-                FeedChanges(groups=np.concatenate(written), catalog=_indices(commit.catalog.entries), users=users),
-            )
+            groups, described = np.concatenate(written), _indices(commit.catalog.entries)
+            self._finish(transaction, FeedChanges(False, groups, described, users, bool(commit.scenarios)))
             model.changes.mark_stored()
             item_cache.catalog.update(commit.catalog.entries)
 

@@ -1,17 +1,15 @@
-"""Counts, rolling errors, recent rejects and A/B tallies. They are committed with the events that they count."""
+"""Counts, rolling errors and A/B tallies. They are committed with the events that they count."""
 
-import json
 import math
 from array import array
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from stream_rec.store.connection import RedisClient, Store
 from stream_rec.store.figures.ab_tests import AbTest, parse_tests, request_tests
 from stream_rec.store.keys import RedisKeys
 from stream_rec.store.reading import read_together
 
-RECENT_REJECTS = 100
 _PAIR_BYTES = 8
 
 
@@ -28,6 +26,8 @@ class LiveFigures(NamedTuple):
     rolling_baseline_rmse: float | None
     rolling_hit_rate: float | None
     rolling_trending_hit_rate: float | None
+    rolling_ratings: int
+    rolling_ranked_events: int
     tests: list[AbTest]
     """The one that served last comes first."""
 
@@ -51,14 +51,10 @@ def read_figures(store: Store) -> LiveFigures:
         rolling_baseline_rmse=_root_mean_square(errors[1::2]),
         rolling_hit_rate=_mean_size(hits[::2]),
         rolling_trending_hit_rate=_mean_size(hits[1::2]),
+        rolling_ratings=len(errors) // 2,
+        rolling_ranked_events=len(hits) // 2,
         tests=parse_tests(*tests),
     )
-
-
-def recent_rejects(store: Store) -> list[dict[str, Any]]:
-    """Newest first: `cause`, `topic`, `partition`, `offset` and `time`. The message itself is not kept in Redis."""
-    with store.client() as client:
-        return [json.loads(text) for text in client.lrange(store.keys.rejects, 0, -1)]
 
 
 def roll(

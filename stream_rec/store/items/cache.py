@@ -3,6 +3,7 @@
 import numpy as np
 
 from stream_rec.contracts.catalog import CatalogEntry
+from stream_rec.contracts.list_options import Scenario
 from stream_rec.errors import StreamRecError
 from stream_rec.model.item_names import ItemNames
 from stream_rec.model.model import Model
@@ -15,6 +16,7 @@ from stream_rec.store.items import field_groups
 from stream_rec.store.manifest import FORMAT, Manifest
 from stream_rec.store.packing import NO_INDICES, get_fields, unpack
 from stream_rec.store.reading import read_together
+from stream_rec.store.scenarios import parse_scenarios
 
 _NAMES_CHUNK = 100_000
 
@@ -81,6 +83,7 @@ class ItemCache:
         self.model = Model(self.manifest.settings, self.manifest.settings.rating_scale)
         self.items = ItemNames()
         self.catalog: dict[int, CatalogEntry] = {}
+        self.scenarios: dict[str, Scenario] = {}
         self.head, self.cursor = None, head
         self._unread = FeedChanges()
         self._unreported = FeedChanges(reloaded=True)
@@ -109,7 +112,7 @@ class ItemCache:
                 self.items.extend(client.lrange(keys.names, start, min(start + _NAMES_CHUNK, size) - 1))
         self.model.reserve(0, len(self.items))
         everything = np.arange(len(self.items), dtype=NO_INDICES.dtype)
-        self._unread = FeedChanges(groups=field_groups.of_items(everything), catalog=everything)
+        self._unread = FeedChanges(groups=field_groups.of_items(everything), catalog=everything, scenarios=True)
         self._loaded = True
 
     def _catch_up(self) -> None:
@@ -130,14 +133,17 @@ class ItemCache:
         assert self.cursor is not None
         keys, cursor = self.store.keys, self.cursor
         numbers, described = self._unread.groups[:CHUNK], self._unread.catalog[:CHUNK]
+        with_scenarios = self._unread.scenarios
 
         def queue(reads: RedisClient) -> None:
             feed.request(reads, keys, cursor)
             reads.lrange(keys.names, len(self.items), -1).get(keys.shared)
             get_fields(reads, keys.items, numbers.tolist())
             get_fields(reads, keys.catalog, described.tolist())
+            if with_scenarios:
+                reads.hgetall(keys.scenarios)
 
-        head, entries, names, shared, values, descriptions = read_together(self.store, queue)
+        head, entries, names, shared, values, descriptions, *scenarios = read_together(self.store, queue)
         news = feed.follow(self.cursor, head, entries, self._required_commits)
         if names:
             self.admit(names)
@@ -149,9 +155,13 @@ class ItemCache:
             if text:
                 self.catalog[item] = entry = CatalogEntry.parse(text)
                 self.model.content.put(item, entry.terms)
+        if with_scenarios:
+            self.scenarios = parse_scenarios(*scenarios)
         self.cursor = head
         self._required_commits.clear()
         self._unread = FeedChanges(groups=self._unread.groups[CHUNK:], catalog=self._unread.catalog[CHUNK:])
         if not self._unreported.reloaded:
-            self._unreported.add(FeedChanges(groups=numbers, catalog=described, users=news.users))
-        return FeedChanges(groups=news.groups, catalog=news.catalog)
+            self._unreported.add(
+                FeedChanges(groups=numbers, catalog=described, users=news.users, scenarios=with_scenarios)
+            )
+        return FeedChanges(groups=news.groups, catalog=news.catalog, scenarios=news.scenarios)

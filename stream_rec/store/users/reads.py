@@ -78,8 +78,11 @@ def user_ids(store: Store, keys: Sequence[bytes]) -> list[str | None]:
 
 
 def read_attributes(store: Store, item_cache: ItemCache, user_id: str) -> dict[str, Any]:
-    (text,) = read_fields(store, store.keys.attributes, [user_key(item_cache.manifest.secret, user_id)])
-    return dict(json.loads(text or b"{}"))
+    return read_all_attributes(store, [user_key(item_cache.manifest.secret, user_id)])[0]
+
+
+def read_all_attributes(store: Store, keys: Sequence[bytes]) -> list[dict[str, Any]]:
+    return [json.loads(text or b"{}") for text in read_fields(store, store.keys.attributes, keys)]
 
 
 def _with_rows(item_cache: ItemCache, keys: Sequence[bytes], rows: Sequence[bytes | None]) -> tuple[list[bytes], Rows]:
