@@ -1,5 +1,6 @@
 """All that differs between a deployment on Kafka and a local stack. Other code tests this, not `data_dir`."""
 
+import shlex
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -16,6 +17,8 @@ class Deployment(NamedTuple):
     """Where `restore` saves the state that it replaces."""
     bulk_lock: Path | None = None
     """Held by a replay or a catalogue load, where only one may run at a time."""
+    command_flags: str = ""
+    """What a command needs, besides the settings, to reach the model. It is quoted for a shell."""
 
     @classmethod
     def local(cls, folder: Path) -> Self:
@@ -26,4 +29,5 @@ class Deployment(NamedTuple):
             dead_letter_file=folder / "dead-letters.jsonl",
             undo_folder=folder,
             bulk_lock=folder / "bulk.lock",
+            command_flags=f"--data-dir {shlex.quote(str(folder.absolute()))}",
         )

@@ -135,18 +135,28 @@ Embedding = Annotated[
 class Interaction(TypedDict):
     """What someone did with an item."""
 
-    item_id: Id
-    """Any text, or a whole number."""
-    type: NotRequired[Name | None]
-    """Such as view, click, add_to_cart, purchase or dislike. An event needs a type or a rating."""
-    rating: NotRequired[Annotated[float, _between(-limits.RATING, limits.RATING)] | None]
-    """On the model's scale, by default 0.5 to 5."""
-    weight: NotRequired[Weight | None]
-    """In place of the type's weight. A purchase weighs 1, and a dislike -0.8."""
-    dwell_seconds: NotRequired[Annotated[float, _between(0, 1e12)] | None]
-    """A view of over 30 seconds weighs more."""
-    timestamp: NotRequired[Time | None]
-    """ISO 8601, or epoch seconds or milliseconds. By default, the time of arrival."""
+    # A subclass's schema would lose docstrings, so these fields describe themselves.
+    item_id: Annotated[Id, Field(description="Any text, or a whole number.")]
+    type: Annotated[
+        NotRequired[Name | None],
+        Field(description="Such as view, click, add_to_cart, purchase or dislike. An event needs a type or a rating."),
+    ]
+    rating: Annotated[
+        NotRequired[Annotated[float, _between(-limits.RATING, limits.RATING)] | None],
+        Field(description="On the model's scale, by default 0.5 to 5."),
+    ]
+    weight: Annotated[
+        NotRequired[Weight | None],
+        Field(description="In place of the type's weight. A purchase weighs 1, and a dislike -0.8."),
+    ]
+    dwell_seconds: Annotated[
+        NotRequired[Annotated[float, _between(0, 1e12)] | None],
+        Field(description="A view of over 30 seconds weighs more."),
+    ]
+    timestamp: Annotated[
+        NotRequired[Time | None],
+        Field(description="ISO 8601, or epoch seconds or milliseconds. By default, the time of arrival."),
+    ]
 
 
 class Event(Interaction):

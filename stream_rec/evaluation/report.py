@@ -33,8 +33,11 @@ def _table(results: Results, table: Table) -> str:
     columns = table.columns
     rows = ["<th></th>" + "".join(f"<th>{label(column)}</th>" for column in columns)]
     for name, row in table.rows.items():
-        kinds = ("best" if results.is_best(column, row[column]) else "" for column in columns)
-        cells = (f'<td class="{kind}">{cell(row[column])}</td>' for kind, column in zip(kinds, columns, strict=True))
+        cells = (
+            f'<td class="{"best" * results.is_best(column, row[column])}" data-column="{escape(label(column))}">'
+            f"{cell(row[column])}</td>"
+            for column in columns
+        )
         rows.append(f"<th>{label(name)}</th>{''.join(cells)}")
     return f"<table>{''.join(f'<tr>{row}</tr>' for row in rows)}</table>"
 

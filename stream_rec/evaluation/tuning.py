@@ -18,6 +18,8 @@ from stream_rec.evaluation.stream import learner_answers
 
 EARLIER_SHARE = 0.7
 FACTOR_COUNTS = (2, 4, 8, 16, 32, 64, 128)
+_LEAST_GAIN = 5e-5
+"""A smaller one does not show in the table."""
 _FACTORS = CategoricalDistribution(FACTOR_COUNTS[2:])
 _RATING_SPACES = {
     "kalman": {
@@ -68,9 +70,11 @@ def tune(protocol: Protocol, start: ModelSettings, trials: int, seconds: float, 
         raise StreamRecError("The earlier part of the log has nothing to score. Give a longer log")
     best, done = _search(earlier, start, goals, trials, monotonic() + seconds, advance)
 
-    def later(settings: ModelSettings) -> dict[str, Any]:
-        return protocol.figures(learner_answers(protocol, settings, ("pages", "ranks")), cut)._asdict()
+    def later(settings: ModelSettings) -> StreamFigures:
+        return protocol.figures(learner_answers(protocol, settings, ("pages", "ranks")), cut)
 
+    before = later(start)
+    after = before if best.model_dump() == start.model_dump() else later(best)
     sweep = []
     for count in FACTOR_COUNTS:
         answers = learner_answers(protocol, _changed(best, {goal.factors: count for goal in goals}), ["pages"])
@@ -90,8 +94,14 @@ def tune(protocol: Protocol, start: ModelSettings, trials: int, seconds: float, 
         f"{done} trials on the first {cut:,} events picked the settings. The table is for the events after those.",
         "Settings: " + (", ".join(as_toml(best).splitlines()) or "the defaults"),
     ]
-    details = {"trials": done, "settings": best.model_dump(exclude_unset=True)}
-    return Tuned(best, Results("Tuning", {"tuned": later(best), "before": later(start)}, notes, charts, details))
+    improved = any(goal.loss(after) < goal.loss(before) - _LEAST_GAIN for goal in goals)
+    if after is before:
+        notes.append("Nothing better was found: no trial beat the settings that you started from.")
+    elif not improved:
+        notes.append("Nothing better was found: these settings gain nothing on the later events. Keep your own.")
+    details = {"trials": done, "improved": improved, "settings": best.model_dump(exclude_unset=True)}
+    rows = {"tuned": after._asdict(), "before": before._asdict()}
+    return Tuned(best, Results("Tuning", rows, notes, charts, details))
 
 
 def as_toml(settings: ModelSettings) -> str:

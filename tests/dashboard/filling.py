@@ -2,7 +2,7 @@
 
 import itertools
 
-from stream_rec.local import shop
+from stream_rec.local import shop, shop_catalog
 from tests.harness import send
 
 
@@ -11,8 +11,12 @@ def describe(settings, items):
 
 
 def open_shop(settings):
-    describe(settings, shop.catalog())
+    describe(settings, shop_catalog.catalog())
     stream = shop.events()
     # In rounds, since one large batch would be learned a partition at a time.
     for _ in range(12):
         send(settings, itertools.islice(stream, 1000))
+
+
+def listed(page, rows="#list"):
+    return page.locator(f"{rows} li").evaluate_all("rows => rows.map(row => row.dataset.item)")

@@ -6,50 +6,16 @@ from contextlib import ExitStack, closing, contextmanager
 
 import httpx
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from stream_rec.local.broker import Broker
-from stream_rec.local.redis_server import RedisServer, find_redis_server
-from tests.dashboard.filling import describe
+from stream_rec.local.redis_server import RedisServer
+from tests.dashboard.filling import describe, listed
 from tests.harness import Servers, changed, consuming, eventually, free_port, running, send
 from tests.programs import program
 from tests.service.serving import is_ready, serving
 
 MARKUP = '<img src=x onerror="document.title=\'hit\'"></p><b id="hit">&amp; \'"?#%'
-PATIENCE_MS = 60_000
-
-expect.set_options(timeout=PATIENCE_MS)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    find_redis_server()  # It may need an event loop, and Playwright is about to take this thread's.
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program("chromium"))
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a service's page. At the end, no script has failed, the policy has blocked nothing, and nothing left it."""
-    faults = []
-    with ExitStack() as pages:
-
-        def open_page(client, **options):
-            page = pages.enter_context(browser.new_context(reduced_motion="reduce", **options)).new_page()
-            page.set_default_timeout(PATIENCE_MS)
-            home = str(client.base_url)
-            page.on("pageerror", lambda error: faults.append(error.stack))
-            page.on("console", lambda line: "Failed to load resource" in line.text or faults.append(line.text))
-            page.on("request", lambda request: request.url.startswith(home) or faults.append(request.url))
-            page.goto(home)
-            return page
-
-        yield open_page
-    assert faults == []
-
-
-def listed(page):
-    return page.locator("#list li").evaluate_all("rows => rows.map(row => row.dataset.item)")
 
 
 def test_it_opens_on_live_figures_a_recent_user_and_the_map(visit, shop_site):
@@ -71,8 +37,10 @@ def test_it_opens_on_live_figures_a_recent_user_and_the_map(visit, shop_site):
     answer = shop_site.client.get("/v1/recommendations", params={"user_id": user_id, "n": 8, "explain": True}).json()
     history = shop_site.client.get("/v1/users", params={"user_id": user_id}).json()["history"]
     assert listed(page) == [item["item_id"] for item in answer["items"]]
-    expect(page.locator("#history .name")).to_have_text([entry["title"] for entry in history[:8]])
-    expect(page.locator("#list .detail").first).to_contain_text(answer["items"][0]["because"][0]["title"])
+    expect(page.locator("#history .name")).to_have_text([entry["title"] for entry in history[:50]])
+    for place, item in enumerate(answer["items"]):
+        for reason in item["because"]:
+            expect(page.locator("#list .detail").nth(place)).to_contain_text(reason["title"])
     expect(page.locator("#map .listed")).to_have_count(8)
     expect(page.locator("#map .chosen")).to_have_attribute("data-tip", user_id)
     expect(page.locator("#map-labels")).to_contain_text("Coffee")
@@ -147,6 +115,11 @@ def test_markup_in_titles_ids_categories_and_causes_stays_text(visit, settings):
         expect(page.locator("#map-labels")).to_contain_text(MARKUP[:10])
         page.locator("#map-items circle").first.dispatch_event("pointerover")
         expect(page.locator("#map-tip")).to_contain_text(MARKUP)
+        page.locator("#history .name").first.click()
+        expect(page.locator("#item dl").first).to_contain_text(MARKUP)
+        page.get_by_label("Name", exact=True).fill(MARKUP)
+        page.get_by_role("button", name="Save").click()
+        expect(page.locator("#scenario-choice option")).to_have_text(["New scenario", MARKUP])
         assert page.locator("main img, #hit").count() == 0
         assert page.title() == "stream-rec"
         assert page.evaluate("document.documentElement.scrollWidth") <= 400
@@ -168,21 +141,29 @@ def test_an_empty_model_behind_keys_fills_as_the_page_says(visit, servers):
         expect(page.locator("#map-empty")).to_be_visible()
         expect(page.locator("#variants tbody th")).to_have_text(list(variants))
 
-        command = page.locator("#first-event").text_content()
-        subprocess.run(f"ADMIN_KEY=admin; {command} --fail --silent", shell=True, check=True)
-        expect(page.locator("#lag .value")).to_have_text("1")
+        for command in page.locator("#first-item, #first-event").all_text_contents():
+            subprocess.run(f"ADMIN_KEY=admin; {command} --fail --silent", shell=True, check=True)
+        expect(page.locator("#lag .value")).to_have_text("2")
         expect(page.locator("#fault")).to_contain_text("no consumer takes them")
         with consuming(settings):
             expect(page.locator("#state")).to_have_text("Live")
             expect(page.locator("#welcome")).to_be_hidden()
             expect(page.locator("#history .detail")).to_contain_text("rated 10")
+            expect(page.locator("#history .name")).to_have_text("Blue mug")
+            expect(page.locator("#rmse .caption")).to_have_text("1 rating: too few to judge")
+            expect(page.locator(".gain")).to_have_count(0)
 
             answer = api.http.get("/v1/recommendations?user_id=ana", headers={"X-API-Key": "reader"}).json()
-            kinds = ["impression"] * 100 + ["click"] * 10
             echo = {"item_id": "tent", "list_id": answer["list_id"]}
-            send(settings, [{"user_id": at, "type": kind, **echo} for at, kind in enumerate(kinds)])
+            kinds = ["impression", *["click"] * 10, *["impression"] * 99]
+            events = [{"user_id": at, "type": kind, **echo} for at, kind in enumerate(kinds)]
             row = page.locator("#variants tr", has_text=answer["variant"])
-            expect(row.locator("td")).to_have_text(["100", "10.00% 5.52% to 17.44%", "0.00% 0.00% to 3.70%"])
+            send(settings, events[:4])
+            expect(row.locator("td").nth(1)).to_have_text("3 clicks too few impressions for a rate")
+            send(settings, events[4:])
+            expect(row.locator("td")).to_have_text(
+                ["100", "10.00% 5.52% to 17.44%, from 10 clicks", "0.00% 0.00% to 3.70%, from 0 conversions"]
+            )
             expect(page.locator("#list .stars button").last).to_have_attribute("aria-label", "Rate 10")
 
         page.reload()
@@ -217,4 +198,8 @@ def test_it_names_the_server_that_is_away_and_recovers(visit, tmp_path):
             redis.enter_context(closing(RedisServer(tmp_path, listening)))
         service.close()
         with reported("Reconnecting", "The service does not answer"):
+            page.get_by_role("button", name="Start as a new user").click()
+            expect(page.locator("#receipt")).to_have_text("The service does not answer.")
             service.enter_context(running("serve", settings=settings))
+        expect(page.locator(".bad")).to_have_count(0)
+        expect(page.locator("#history-size")).to_have_text("new user")

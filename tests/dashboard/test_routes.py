@@ -7,6 +7,7 @@ from tests.harness import changed, consuming, send
 from tests.service.serving import serving
 
 DATA_ROUTES = [("GET", "/dashboard/figures"), ("GET", "/dashboard/recent-user"), ("POST", "/dashboard/map")]
+DATA_ROUTES += [("GET", "/dashboard/items"), ("GET", "/dashboard/item?item_id=a")]
 
 
 def draw(client, **request):

@@ -82,7 +82,7 @@ def test_tune_mends_poor_settings_and_config_takes_its_file(command, log_file, t
     output = tmp_path / "best.toml"
     poor = "--set", "factors=0", "--set", "ranking_factors=0", "--set", "history_length=500"
     result = strict_json(command("tune", log_file, "--output", output, "--trials", 6, "--json", *poor))
-    assert result["trials"] == 6
+    assert (result["trials"], result["improved"]) == (6, True)
     assert result["tuned"]["rmse"] < result["before"]["rmse"]
     assert load_settings(output).subset(ModelSettings) == ModelSettings(**result["settings"])
     assert result["settings"]["history_length"] == 500
@@ -110,4 +110,5 @@ def test_tune_picks_without_the_later_part(command, tmp_path):
 
 def test_tune_starts_no_trial_after_its_time(command, log_file, tmp_path):
     result = strict_json(command("tune", log_file, "--output", tmp_path / "t.toml", "--seconds", 0, "--json"))
-    assert (result["trials"], result["tuned"]) == (1, result["before"])
+    assert (result["trials"], result["tuned"], result["improved"]) == (1, result["before"], False)
+    assert "Nothing better was found" in (tmp_path / "t.html").read_text()

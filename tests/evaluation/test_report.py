@@ -22,3 +22,5 @@ def test_the_page_draws_its_curves_offline_and_shows_markup_as_text(command, log
         lines = [plot.locator(".scatterlayer .trace").count() for plot in page.locator(".js-plotly-plot").all()]
         assert lines == [2, 2, 2, 6, 5, 6, 5]
         assert page.locator("tr").nth(1).inner_text().split() in [line.split() for line in table.splitlines()]
+        page.set_viewport_size({"width": 360, "height": 740})
+        assert page.locator("section").first.evaluate("node => node.scrollWidth - node.clientWidth") == 0

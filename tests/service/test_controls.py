@@ -189,4 +189,5 @@ def test_the_example_of_every_route_works_and_every_field_is_described(api):
             body = body and body["examples"]["small"]["value"]
             assert api.http.request(method, path, params=query, json=body).status_code == 200, (method, path)
     for name in ("Event", "ItemUpdate", "UserUpdate", "Pair", "ListRequest", "PageRequest", "Scenario", "Boost", "Pin"):
-        assert all("description" in field for field in schema["components"]["schemas"][name]["properties"].values())
+        fields = schema["components"]["schemas"][name]["properties"]
+        assert [field for field in fields if "description" not in fields[field]] == [], name

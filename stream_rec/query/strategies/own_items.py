@@ -4,11 +4,11 @@ import numpy as np
 
 from stream_rec.contracts import type_bits
 from stream_rec.model.batch import Records
+from stream_rec.model.reranking import lists
+from stream_rec.model.reranking.inputs import NEW
 from stream_rec.query.index.blocks import Ranked
 from stream_rec.query.list_query import ListQuery
 from stream_rec.query.strategies.base import SparseStrategy
-from stream_rec.model.reranking import lists
-from stream_rec.model.reranking.inputs import NEW
 
 _VIEWS = sum(1 << type_bits.BUILT_IN.index(name) for name in ("view", "click"))
 

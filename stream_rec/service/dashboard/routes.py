@@ -4,15 +4,18 @@ import random
 from pathlib import Path
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, HTTPException, Response
+from fastapi import APIRouter, Body, HTTPException, Query, Response
 from fastapi.responses import FileResponse
 from pydantic import Json
 
+from stream_rec.contracts import limits
+from stream_rec.contracts.conditions import OWN_FIELDS
 from stream_rec.query.live.model import LiveModel
 from stream_rec.service.access import ADMIN_ONLY
 from stream_rec.service.backend import Backend, BackendDep
-from stream_rec.service.bodies import RawBodyRoute
+from stream_rec.service.bodies import ItemId, RawBodyRoute
 from stream_rec.service.dashboard.item_map import Map, MapRequest, draw_map
+from stream_rec.service.dashboard.items import item_sheet, search_items
 from stream_rec.store.figures.rejects import recent_rejects
 from stream_rec.store.users.reads import read_user_rows, user_ids
 from stream_rec.store.users.samples import recent_users, some_users
@@ -30,6 +33,7 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-cache",
 }
+_PROPERTY_NAMES = 100
 _CANDIDATES = 200
 _INFORMATIVE_EVENTS = 6
 """A history of this length is enough to show a taste."""
@@ -62,14 +66,31 @@ async def next_map(backend: BackendDep, request: Annotated[Json[MapRequest], Bod
     return await backend.scans.run(draw_map, backend.engine.live, request)
 
 
+@router.get("/dashboard/items", dependencies=[ADMIN_ONLY])
+async def items(
+    backend: BackendDep, text: Annotated[str, Query(max_length=limits.ID_CHARACTERS)] = ""
+) -> dict[str, Any]:
+    return {"items": await backend.scans.run(search_items, backend.engine.live, text)}
+
+
+@router.get("/dashboard/item", dependencies=[ADMIN_ONLY])
+async def item(backend: BackendDep, item_id: ItemId) -> dict[str, Any]:
+    return await backend.reads.run(item_sheet, backend.engine.live, item_id)
+
+
 def _read_figures(backend: Backend) -> dict[str, Any]:
-    status, manifest = backend.status.read(), backend.store.manifest()
+    status, manifest, live = backend.status.read(), backend.store.manifest(), backend.engine.live
+    with live.with_users([]) as (snapshot, _):
+        properties = [name for name in snapshot.catalog.columns.names() if name not in OWN_FIELDS]
     return status | {
         "rejects": recent_rejects(backend.store),
         "rating_scale": (manifest.settings if manifest else backend.settings).rating_scale,
         "variant_names": list(backend.settings.variants),
+        "missing_scenarios": backend.engine.split.missing(live.item_cache.scenarios),
+        "properties": properties[:_PROPERTY_NAMES],
+        "command_flags": backend.settings.deployment.command_flags,
         "note": backend.settings.page_note,
-        "version": (backend.engine.live.item_cache.head or b"").decode(),
+        "version": (live.item_cache.head or b"").decode(),
     }
 
 

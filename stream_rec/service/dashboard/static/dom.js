@@ -21,3 +21,12 @@ export function show(parent, ...children) {
   const next = fill(parent.cloneNode(), {}, children);
   if (!next.isEqualNode(parent)) parent.replaceChildren(...next.childNodes);
 }
+
+// Runs `task` once the typing has paused.
+export function afterTyping(task, milliseconds = 250) {
+  let timer;
+  return () => {
+    clearTimeout(timer);
+    timer = setTimeout(task, milliseconds);
+  };
+}

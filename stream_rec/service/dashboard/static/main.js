@@ -2,11 +2,15 @@
 
 import { forgetKey, get, hasKey, keepKey } from "./api.js";
 import { find, html, show } from "./dom.js";
+import { followItems, openAddressedItem } from "./items.js";
 import { onUserPicked, refreshMap } from "./map.js";
+import { clearPassingFaults } from "./notices.js";
 import { showRejects } from "./rejects.js";
+import { followScenarios, setProperties } from "./scenarios.js";
 import { showTiles } from "./tiles.js";
 import { showVariants } from "./variants.js";
-import { followVisitor, setRatingScale, showUser } from "./visitor.js";
+import { followVisitor, openAddressedUser, setRatingScale, showUser } from "./visitor.js";
+import { showWelcome } from "./welcome.js";
 import { plural, whole } from "./words.js";
 
 const FIGURES_MS = 1000;
@@ -15,9 +19,14 @@ const MODEL_MS = 4000;
 const STALL_MS = 8000;
 
 // These read the model, which costs more than the figures do, so they run less often and only after a change.
-const followers = [followVisitor, refreshMap].map((run) => ({ run, shown: null, due: 0 }));
+const followers = [followVisitor, refreshMap, followScenarios, followItems].map((run) => ({ run, shown: null, due: 0 }));
+const openers = [openAddressedUser, openAddressedItem];
 
 let progress = { version: null, time: 0 };
+
+function readAllAgain() {
+  for (const follower of followers) follower.shown = null;
+}
 
 function showState(kind, text, fault = "") {
   document.body.dataset.state = kind;
@@ -36,14 +45,8 @@ function showHealth({ lag, version }) {
     showState("partial", "Not learning", "Events wait, and no consumer takes them. Start one, or read its log.");
   } else {
     showState("live", "Live");
+    if (clearPassingFaults()) readAllAgain();
   }
-}
-
-function showWelcome({ events_learned: learned, rating_scale: scale }) {
-  const event = JSON.stringify({ user_id: "ana", item_id: "sku-17", rating: scale[1] });
-  const key = hasKey() ? ' -H "X-API-Key: $ADMIN_KEY"' : "";
-  find("#welcome").hidden = learned > 0;
-  show(find("#first-event"), `curl${key} ${new URL("v1/events", location)} -d '${event}'`);
 }
 
 function showFigures(figures) {
@@ -54,14 +57,17 @@ function showFigures(figures) {
   show(find("#note"), figures.note);
   show(find("#totals"), ...totals);
   setRatingScale(figures.rating_scale);
+  setProperties(figures.properties);
   for (const part of [showHealth, showWelcome, showTiles, showVariants, showRejects]) part(figures);
+  for (const open of openers.splice(0)) open();
 }
 
 async function follow(follower, version) {
   if (follower.shown === version || performance.now() < follower.due) return;
   follower.due = Infinity;
-  if ((await follower.run().catch(() => false)) !== false) follower.shown = version;
-  follower.due = performance.now() + MODEL_MS;
+  const ran = (await follower.run().catch(() => false)) !== false;
+  if (ran) follower.shown = version;
+  follower.due = ran ? performance.now() + MODEL_MS : 0;
 }
 
 function askForKey({ status }) {
@@ -82,7 +88,7 @@ async function poll() {
     }
   } catch (fault) {
     if (fault.status === 401 || (fault.status === 403 && hasKey())) return askForKey(fault);
-    for (const follower of followers) follower.shown = null;
+    readAllAgain();
     showState("away", "Reconnecting", fault.message);
   }
   setTimeout(poll, FIGURES_MS);

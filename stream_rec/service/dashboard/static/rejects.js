@@ -1,23 +1,24 @@
-// The last rejected messages. Those with one cause share a line, so that a flood of one hides no other.
+// Rejected messages, a line for each kind of cause, and a sign in the header that leads to them.
 
 import { find, html, show } from "./dom.js";
-import { ago, whole } from "./words.js";
+import { ago, counted, whole } from "./words.js";
 
-const SHOWN_CAUSES = 6;
-
-function line([cause, rejects]) {
-  const { topic, partition, offset, time } = rejects[0];
-  const place = `${ago(time)} · ${topic}, partition ${partition}, offset ${offset}`;
+function line({ cause, count, topic, partition, offset, time }) {
+  const place = `Latest ${ago(time)} · ${topic}, partition ${partition}, offset ${offset}`;
   return html(
     "li",
     {},
     html("div", {}, html("code", {}, cause), html("p", { class: "quiet" }, place)),
-    rejects.length > 1 && html("span", { class: "times" }, `×${rejects.length}`),
+    html("span", { class: "times" }, `×${whole(count)}`),
   );
 }
 
-export function showRejects({ rejects, events_rejected: total }) {
-  const byCause = Map.groupBy(rejects, (reject) => reject.cause);
-  show(find("#reject-count"), total && `${whole(total)} in all; stream-rec dead-letters lists them`);
-  show(find("#rejects ol"), ...[...byCause].slice(0, SHOWN_CAUSES).map(line));
+export function showRejects({ rejects, events_rejected: total, command_flags: flags }) {
+  const command = html("code", {}, `stream-rec dead-letters ${flags}`.trim());
+  find("#reject-sign").hidden = !total;
+  show(find("#reject-sign"), `${whole(total)} rejected`, rejects.length > 0 && `, of ${counted(rejects.length, "kind")}`);
+  show(find("#reject-count"), ...(total ? [`${whole(total)} in all; `, command, " lists them"] : []));
+  show(find("#rejects ol"), ...rejects.toSorted((one, other) => other.count - one.count).map(line));
 }
+
+find("#reject-sign").addEventListener("click", () => find("#rejects").scrollIntoView());

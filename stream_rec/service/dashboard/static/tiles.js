@@ -1,7 +1,7 @@
 // The four live figures, each with its course since the page was opened.
 
 import { find, html, show, svg } from "./dom.js";
-import { percent, whole } from "./words.js";
+import { LEAST_SAMPLE, counted, percent, whole } from "./words.js";
 
 const KEPT_SAMPLES = 180;
 const RATE_SAMPLES = 5;
@@ -13,11 +13,13 @@ const baseline = (text) => html("span", { class: "baseline" }, text);
 const gain = (better, text) => html("span", { class: better ? "gain" : "gain none" }, text);
 
 // `lines` names our figure and then the baseline's. `range` gives the chart's bottom and top.
+// `sample` names the figure that counts what they rest on, and what it counts.
 const TILES = {
   "#hit-rate": {
     lines: ["rolling_hit_rate", "rolling_trending_hit_rate"],
     range: (low, high) => [0, high],
-    value: (rate) => percent(rate),
+    sample: ["rolling_ranked_events", "event"],
+    value: (rate, size) => (size < LEAST_SAMPLE ? `${whole(rate * size)} of ${size}` : percent(rate)),
     gain: (ours, theirs) => gain(ours > theirs, `${(ours / theirs).toFixed(1)}×`),
     caption: (ours, theirs) => baseline(`Trending ${percent(theirs)}`),
     missing: "No event sampled yet",
@@ -25,6 +27,7 @@ const TILES = {
   "#rmse": {
     lines: ["rolling_rmse", "rolling_baseline_rmse"],
     range: (low, high) => [low - 0.05 * high, high],
+    sample: ["rolling_ratings", "rating"],
     value: (error) => error.toFixed(3),
     gain: (ours, theirs) => gain(ours < theirs, signed(ours / theirs - 1)),
     caption: (ours, theirs) => baseline(`Biases only ${theirs.toFixed(3)}`),
@@ -63,6 +66,13 @@ function course({ lines, range }) {
   return chart;
 }
 
+function caption(tile, ours, theirs, size) {
+  if (ours === null) return [tile.missing];
+  if (!tile.sample) return [tile.caption(ours)];
+  const sample = counted(size, tile.sample[1]);
+  return size < LEAST_SAMPLE ? [`${sample}: too few to judge`] : [tile.caption(ours, theirs), ` · ${sample}`];
+}
+
 export function showTiles(figures) {
   const time = performance.now() / 1000;
   // A count that fell belongs to another model.
@@ -74,12 +84,12 @@ export function showTiles(figures) {
 
   for (const [selector, tile] of Object.entries(TILES)) {
     const [ours, theirs] = tile.lines.map((line) => latest[line]);
-    const section = find(selector);
+    const [section, size] = [find(selector), latest[tile.sample?.[0]]];
     show(
       section.querySelector("div") ?? section.appendChild(html("div")),
-      html("p", { class: "value" }, ours === null ? "–" : tile.value(ours)),
-      theirs && tile.gain(ours, theirs),
-      html("p", { class: "caption quiet" }, ours === null ? tile.missing : tile.caption(ours, theirs)),
+      html("p", { class: "value" }, ours === null ? "–" : tile.value(ours, size)),
+      size >= LEAST_SAMPLE && theirs && tile.gain(ours, theirs),
+      html("p", { class: "caption quiet" }, ...caption(tile, ours, theirs, size)),
       course(tile),
     );
   }

@@ -1,5 +1,8 @@
 // Numbers, times and items as the page writes them.
 
+// A smaller sample gets counts, and no rate or verdict.
+export const LEAST_SAMPLE = 100;
+
 export const whole = (number) => Math.round(number).toLocaleString("en");
 export const plural = (number, noun) => (number === 1 ? noun : `${noun}s`);
 export const counted = (number, noun) => `${whole(number)} ${plural(number, noun)}`;
@@ -14,3 +17,20 @@ export function ago(epochSeconds) {
   const [unit, size] = UNITS.find(([, size]) => seconds >= size) ?? [];
   return unit ? `${Math.floor(seconds / size)} ${unit} ago` : "just now";
 }
+
+export const valueOf = (value) => (Array.isArray(value) ? value.join(", ") : String(value));
+export const dateOf = (epochSeconds) => new Date(epochSeconds * 1000).toLocaleString();
+
+const DEEDS = new Map([
+  ["purchase", "bought"],
+  ["favorite", "marked as a favourite"],
+  ["add_to_cart", "added to the cart"],
+  ["view", "viewed"],
+  ["click", "clicked"],
+  ["dislike", "disliked"],
+  ["impression", "shown"],
+  ["rating", "rated"],
+]);
+
+// A type that the settings add keeps its own name.
+export const deedOf = (type) => DEEDS.get(type) ?? type.replaceAll("_", " ");
