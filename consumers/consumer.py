@@ -13,7 +13,7 @@ from prometheus_client import CollectorRegistry
 from consumers.committing.committer import Committer
 from consumers.dead_letters.queue import DeadLetterQueue
 from consumers.decoding.batch import DecodedBatch, ReplayMarks, decode_batch
-from consumers.fetching.source import FetchedBatch, Source
+from consumers.fetching.fetcher import FetchedBatch, Fetcher
 from consumers.learning.batch_learner import warm_up
 from consumers.upkeep.expiry import drop_expired
 from consumers.upkeep.idle_users import IdleUsers
@@ -22,6 +22,7 @@ from stream_rec.errors import Unavailable
 from stream_rec.kafka.topics import Topics
 from stream_rec.monitoring.metrics import ConsumerMetrics
 from stream_rec.settings import Settings
+from stream_rec.sources.decoder import SourceDecoders
 from stream_rec.store.commit.feed import FeedGap
 from stream_rec.store.commit.lease import Stopping
 from stream_rec.store.commit.working_copy import Fenced, TooLarge, WorkingCopy, WriteConflict
@@ -49,8 +50,9 @@ class EventConsumer:
         with ExitStack() as resources:
             resources.enter_context(closing(self._store))
             self._store.check_server()
-            self._source = resources.enter_context(closing(Source(self._store)))
-            self._source.check_topics()
+            self._sources = resources.enter_context(closing(SourceDecoders(settings)))
+            self._fetcher = resources.enter_context(closing(Fetcher(self._store, self._sources.prepare)))
+            self._fetcher.check_topics()
             letters = resources.enter_context(closing(DeadLetterQueue(settings)))
             self._watermark = resources.enter_context(closing(Watermark(self._store)))
             self._working_copy = WorkingCopy(self._store, _topic_key(settings), stop)
@@ -70,7 +72,7 @@ class EventConsumer:
     def run(self) -> None:
         """Block until told to stop. The batch in hand is finished first. Outages are waited out."""
         with self._resources, suppress(Stopping):
-            self._source.join()
+            self._fetcher.join()
             loaded = False
             while not self._stop.is_set():
                 try:
@@ -93,11 +95,11 @@ class EventConsumer:
         if str(fault) != self._outage:
             self._outage = str(fault)
             log.warning("%s Trying again.", fault)
-        self._source.stay_in_group()
+        self._fetcher.stay_in_group()
 
     def _consume(self) -> None:
         """Consume from the stored offsets, until told to stop or until anything fails."""
-        self._source.rewind()
+        self._fetcher.rewind()
         try:
             while not self._stop.is_set():
                 self._step()
@@ -105,11 +107,11 @@ class EventConsumer:
             self._await_commit()
 
     def _step(self) -> None:
-        if self._source.needs_seek:
+        if self._fetcher.needs_seek:
             self._await_commit()
-        fetched = self._source.poll(self._batch_limit())
+        fetched = self._fetcher.poll(self._batch_limit())
         marks = ReplayMarks(self._store, self._in_flight.marks if self._in_flight else {})
-        batch = decode_batch(fetched.messages, self._working_copy.settings, marks)
+        batch = decode_batch(fetched.messages, self._working_copy.settings, marks, self._sources)
         self._await_commit()
         if time.monotonic() - self._upkeep_done > _UPKEEP_SECONDS:
             self._do_upkeep()
@@ -117,7 +119,7 @@ class EventConsumer:
             self._in_flight = _InFlight(self._second_thread.submit(self._commit, fetched, batch), marks)
         else:
             self._commit(fetched, batch)
-        if self._source.assigned:
+        if self._fetcher.assigned:
             self.ready.set()
 
     def _batch_limit(self) -> int:
@@ -128,7 +130,7 @@ class EventConsumer:
     def _commit(self, fetched: FetchedBatch, batch: DecodedBatch) -> None:
         if fetched.positions:
             self._committer.commit(fetched, batch, self._watermark.learned_until)
-            self._source.committed(fetched)
+            self._fetcher.committed(fetched)
         else:
             self._working_copy.sync()  # An idle consumer too must notice that Redis was emptied or rolled back.
         self._metrics.last_progress.set_to_current_time()
@@ -144,9 +146,9 @@ class EventConsumer:
 
     def _do_upkeep(self) -> None:
         self._upkeep_done = time.monotonic()
-        self._source.copy_offsets_to_kafka()
+        self._fetcher.copy_offsets_to_kafka()
         self._metrics.lag.clear()
-        for partition, lag in self._source.lags().items():
+        for partition, lag in self._fetcher.lags().items():
             self._metrics.lag.labels(*partition).set(lag)
         if self._watermark.advance():
             drop_expired(self._working_copy, self._watermark.learned_until)

@@ -32,7 +32,7 @@ def run(settings: Settings) -> None:
     consumer = EventConsumer(settings, registry, stop)
     log.info(
         "Consuming %s. Metrics: http://%s:%d/metrics",
-        ", ".join(settings.topics),
+        ", ".join(settings.consumed_topics),
         settings.metrics_host,
         server.server_port,
     )

@@ -20,6 +20,10 @@ class BrokerUnavailable(Unavailable):
     """Kafka cannot serve us now. What a consumer has loaded from Redis is still good."""
 
 
+class RegistryUnavailable(Unavailable):
+    """A message's schema cannot be had now, so the message must wait."""
+
+
 class RedisFull(Unavailable):
     """Redis refused a write for lack of memory. A smaller one may fit."""
 

@@ -136,7 +136,7 @@ def environment(settings=None):
 def _reveal(value):
     if isinstance(value, SecretStr):
         return value.get_secret_value()
-    return value.model_dump() if hasattr(value, "model_dump") else "" if value is None else str(value)
+    return value.model_dump(exclude_unset=True) if hasattr(value, "model_dump") else "" if value is None else str(value)
 
 
 def start(*arguments, settings=None, **options):

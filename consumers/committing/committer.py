@@ -8,7 +8,7 @@ from consumers.committing.batch_limit import BatchLimit
 from consumers.dead_letters.queue import DeadLetterQueue
 from consumers.decoding.batch import DecodedBatch
 from consumers.decoding.commands import CommandTargets
-from consumers.fetching.source import FetchedBatch
+from consumers.fetching.fetcher import FetchedBatch
 from consumers.learning.batch_learner import BatchLearner, Tally, admit_names
 from consumers.learning.sampling import RankingSampler
 from stream_rec.errors import Unavailable

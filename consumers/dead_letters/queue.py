@@ -18,6 +18,13 @@ from stream_rec.settings import Settings
 _CHUNK_BYTES = 128 * 1024
 _CHUNK_SECONDS = 15.0
 """Each chunk has this long to arrive, so a link of 40 KB/s drains any flood."""
+_LETTER_BYTES = 900_000
+"""Kafka takes a million by default."""
+_KEY_BYTES = 4_096
+
+
+def _as_text(raw: bytes) -> str:
+    return raw.decode(errors="surrogateescape")
 
 
 class DeadLetter(NamedTuple):
@@ -29,14 +36,25 @@ class DeadLetter(NamedTuple):
     offset: int
     time: float
     value: str
-    """Cut at the size limit. A byte that is not UTF-8 is kept as a lone surrogate."""
+    """Whole, unless the letter would then be too large for Kafka. A byte that is not UTF-8 is a lone surrogate."""
+    key: str | None = None
+    """For a source whose mapping reads keys."""
 
     @classmethod
-    def of(cls, message: Message, cause: str, arrival: float) -> Self:
-        value = (message.value() or b"")[: limits.MESSAGE_BYTES]
-        location = (*partition_of(message), message.offset() or 0)
-        digest = blake2b(repr((location, message.timestamp())).encode() + value, digest_size=12).hexdigest()
-        return cls(digest, cause, *location, arrival, value.decode(errors="surrogateescape"))
+    def of(cls, message: Message, cause: str, arrival: float, value: bytes | None, key: bytes | None) -> Self:
+        location, start = (*partition_of(message), message.offset() or 0), (value or b"")[: limits.MESSAGE_BYTES]
+        digest = blake2b(repr((location, message.timestamp())).encode() + start, digest_size=12).hexdigest()
+        letter = cls(
+            digest, cause, *location, arrival, _as_text(value or b""), _as_text(key[:_KEY_BYTES]) if key else None
+        )
+        if len(value or b"") > len(start) and len(letter.encode()) > _LETTER_BYTES:
+            return letter._replace(value=_as_text(start))
+        return letter
+
+    @property
+    def contents(self) -> tuple[bytes, bytes]:
+        """The value and the key, as they came."""
+        return self.value.encode(errors="surrogateescape"), (self.key or "").encode(errors="surrogateescape")
 
     def encode(self) -> bytes:
         return json.dumps(self._asdict()).encode()

@@ -6,16 +6,19 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from confluent_kafka import Message
 
+from consumers.dead_letters import retries as resent
 from consumers.dead_letters.queue import DeadLetter
 from stream_rec.contracts.event_rules import EventMeaning, EventRules, trains
 from stream_rec.contracts.events import TopicEvent
 from stream_rec.contracts.messages import Command, decode
 from stream_rec.errors import Rejected
 from stream_rec.model.batch import EventBatch, Indices, Mask
+from stream_rec.sources.decoder import SourceDecoders
 from stream_rec.store.commit.replays import learned_up_to
 from stream_rec.store.commit.stamps import Stamp
 from stream_rec.store.connection import Store
@@ -39,6 +42,14 @@ class ReplayMarks(dict[tuple[str, int], int]):
         return self[log]
 
 
+class Retry(NamedTuple):
+    """A dead letter that was sent again, and the indices of what it yields."""
+
+    letter: str
+    events: range
+    commands: range
+
+
 @dataclass
 class DecodedBatch:
     events: EventBatch
@@ -59,8 +70,11 @@ class DecodedBatch:
     letters: list[DeadLetter]
     retryable: dict[str, float]
     """The arrival time of each dead letter that other settings would accept, by its id."""
+    retries: list[Retry]
     marks: ReplayMarks
     replayed_again: int
+    passed_over: int
+    """Messages of sources that do not concern us."""
 
 
 @cache
@@ -69,44 +83,70 @@ def partition_id_of(topic: str, partition: int) -> int:
     return (zlib.crc32(topic.encode()) + partition) % (2**31 - 1) + 1
 
 
-def decode_batch(messages: list[Message], rules: EventRules, marks: ReplayMarks) -> DecodedBatch:
+def decode_batch(
+    messages: list[Message], rules: EventRules, marks: ReplayMarks, sources: SourceDecoders
+) -> DecodedBatch:
+    """Raises `RegistryUnavailable` only for a dead letter that is sent again, as the others' schemas are at hand."""
     users: list[str] = []
     items: list[str] = []
     meanings: list[EventMeaning] = []
     arrivals: list[float] = []
     partition_ids: list[int] = []
     commands: list[tuple[int, Command, Stamp]] = []
-    rare, letters, retryable, replayed_again = {}, [], {}, 0
+    rare, letters, retryable, retries, replayed_again, passed_over = {}, [], {}, [], 0, 0
     interpret, is_plain, now = rules.interpret, _RARE_FIELDS.isdisjoint, time.time()
     for message in messages:
         # The producer's clock set this time, so it is trusted no further than our own.
         arrival = message.timestamp()[1] / 1000
         if not 0 < arrival <= now:
             arrival = now
-        event, partition_id = None, partition_id_of(message.topic(), message.partition())
+        topic, value, key, letter, made = message.topic() or "", message.value(), None, None, None
+        partition_id, first_event, first_command = (
+            partition_id_of(topic, message.partition()),
+            len(users),
+            len(commands),
+        )
         try:
-            event = decode(message.value())
-            if "user_id" not in event:
-                commands.append((len(users), event, Stamp(arrival, partition_id)))
-                continue
-            if replay := event.get("replay"):
-                log = replay[0], message.partition() or 0
-                if replay[1] <= marks[log]:
-                    replayed_again += 1
+            if source := sources.get(topic):
+                value, key = source.contents(message)
+                made = source.decode(value, key, rules)
+            elif value and value.startswith(resent.OPENING):
+                old = resent.unwrap(value)
+                if old.topic not in sources:
+                    raise Rejected("retry: the letter's topic is not one of this consumer's `sources`")
+                made, letter, arrival = sources[old.topic].decode(*old.contents, rules), old.id, min(old.time, now)
+            else:
+                made = [decode(value)]
+            for event in made:
+                if "user_id" not in event:
+                    commands.append((len(users), event, Stamp(arrival, 0 if letter else partition_id)))
                     continue
-                marks[log] = replay[1]
-            meanings.append(interpret(event, arrival))
+                if replay := event.get("replay"):
+                    log = replay[0], message.partition() or 0
+                    if replay[1] <= marks[log]:
+                        replayed_again += 1
+                        continue
+                    marks[log] = replay[1]
+                meanings.append(interpret(event, arrival))
+                if not is_plain(event):
+                    rare[len(users)], letter = event, event.get("dead_letter", letter)
+                users.append(str(event["user_id"]))
+                items.append(str(event["item_id"]))
+                arrivals.append(arrival)
+                partition_ids.append(partition_id)
         except Rejected as rejection:
-            letters.append(DeadLetter.of(message, str(rejection), arrival))
-            if event is not None:
+            # Nothing of a message counts unless all of it does.
+            for index in range(first_event, len(users)):
+                rare.pop(index, None)
+            for column in (users, items, meanings, arrivals, partition_ids):
+                del column[first_event:]
+            letters.append(DeadLetter.of(message, str(rejection), arrival, value, key))
+            if (made or source) and not letter:
                 retryable[letters[-1].id] = arrival
             continue
-        if not is_plain(event):
-            rare[len(users)] = event
-        users.append(str(event["user_id"]))
-        items.append(str(event["item_id"]))
-        arrivals.append(arrival)
-        partition_ids.append(partition_id)
+        passed_over += not made
+        if letter:
+            retries.append(Retry(letter, range(first_event, len(users)), range(first_command, len(commands))))
 
     (user_ids, user_indices), (item_ids, item_indices) = _distinct(users), _distinct(items)
     types, *numbers = zip(*meanings, strict=True) if meanings else [()] * 6
@@ -130,8 +170,10 @@ def decode_batch(messages: list[Message], rules: EventRules, marks: ReplayMarks)
         commands,
         letters,
         retryable,
+        retries,
         marks,
         replayed_again,
+        passed_over,
     )
 
 

@@ -3,6 +3,7 @@
 import logging
 
 from consumers.fetching.divergence import PartitionLog, find_divergence, is_intact
+from consumers.fetching.fingerprints import was_learned
 from stream_rec.errors import BrokerUnavailable, StreamRecError
 from stream_rec.store.commit.offsets import Position
 
@@ -32,6 +33,18 @@ def resume_position(log: PartitionLog, stored: Position | None, learned_before: 
         logger.warning("Skipping expired offsets %d to %d of %s.", position.offset, log.start - 1, log.name)
         position = position._replace(offset=log.start)
     return position._replace(topic_checksum=log.topic_checksum)
+
+
+def resume_catalog(log: PartitionLog, stored: Position | None) -> Position:
+    """Compaction may have dropped what was learned. Applying a change again does no harm, so in doubt start over."""
+    is_same_log = stored and stored.offset <= log.end and stored.topic_checksum in (0, log.topic_checksum)
+    if not (
+        stored
+        and is_same_log
+        and all(was_learned(stored, each) for each in log.first(1, stored.last_offset, stored.offset))
+    ):
+        stored = Position(log.start)
+    return stored._replace(offset=max(stored.offset, log.start), topic_checksum=log.topic_checksum)
 
 
 def _step_back(log: PartitionLog, stored: Position, skip_expired: bool) -> Position:

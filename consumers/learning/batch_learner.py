@@ -79,15 +79,17 @@ class BatchLearner:
         self._partition_ids = batch.partition_ids.copy()
         self._events = self._as_stored()
         self._counted = np.ones(len(batch.types), bool)
+        self._repeated_commands: set[int] = set()
         self._touched = [NO_INDICES]
 
     def learn(self, ranked: Mask) -> Tally:
         """The events marked in `ranked` are ranked first, for the live hit rate."""
         self._skip_repeats()
         start = 0
-        for end, command, stamp in self._batch.commands:
+        for place, (end, command, stamp) in enumerate(self._batch.commands):
             self._learn_run(ranked, start, end)
-            self._apply(command, stamp)
+            if place not in self._repeated_commands:
+                self._apply(command, stamp)
             start = end
         self._learn_run(ranked, start, len(ranked))
         self._note_users()
@@ -118,10 +120,11 @@ class BatchLearner:
 
     def _skip_repeats(self) -> None:
         batch, marks, store = self._batch, self._commit.repeats, self._working_copy.store
-        letters = {index: event["dead_letter"] for index, event in batch.rare.items() if "dead_letter" in event}
-        retryable = still_retryable(store, list(letters.values()))
-        for index, letter in letters.items():
-            self._counted[index] = letter in retryable
+        retryable = still_retryable(store, [retry.letter for retry in batch.retries])
+        for letter, events, commands in batch.retries:
+            if letter not in retryable:
+                self._counted[events.start : events.stop] = False
+                self._repeated_commands.update(commands)
             retryable.discard(letter)
             marks.retried.append(letter)
 
@@ -164,7 +167,9 @@ class BatchLearner:
                 times[index] = self._identities.after_ties(user, float(times[index]), int(self._partition_ids[index]))
             if index in self._visitors and self._counted[index]:
                 stamp = Stamp(self._batch.arrivals[index], int(self._partition_ids[index]))
-                self._identities.sign_in(cache.slots[self._visitors[index]], user, float(times[index]), stamp)
+                visitor = cache.slots[self._visitors[index]]
+                if not (self._batch.rare[index].get("guarded") and self._model.users["is_account"][visitor]):
+                    self._identities.sign_in(visitor, user, float(times[index]), stamp)
 
     def _find_owners(self, start: int, end: int) -> None:
         cache, rare = self._working_copy.users, self._batch.rare
@@ -208,6 +213,7 @@ class BatchLearner:
         tally = Tally({(name, "learned"): count for name, count in (batch.type_counts - skipped).items()})
         tally.update({(name, "skipped"): count for name, count in skipped.items()})
         tally.update({("replayed", "skipped"): batch.replayed_again, ("invalid", "rejected"): len(batch.letters)})
+        tally["other", "skipped"] += batch.passed_over
         for (_, outcome), count in tally.items():
             commit.figures.counts[outcome] += count
         commit.repeats.replays, commit.repeats.retryable = batch.marks, batch.retryable

@@ -68,6 +68,7 @@ class Identities:
             self.attributes.drop(visitor, lambda written: written.arrival <= time)
             self._emptied.add(visitor)
         if min(time, stamp.arrival) >= self._cache.erased_at.get(user, 0):
+            self._model.users["is_account"][user] = True
             self._keep(user)  # Stores their id, which a visitor's late event cannot give.
 
     def erase(self, user: int, stamp: Stamp) -> None:

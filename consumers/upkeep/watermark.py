@@ -45,7 +45,7 @@ class Watermark:
     def _read_ends(self) -> dict[Partition, int] | None:
         try:
             return self._topics.ends(
-                each for topic in self._store.settings.topics for each in self._topics.partitions(topic)
+                each for topic in self._store.settings.consumed_topics for each in self._topics.partitions(topic)
             )
         except StreamRecError:
             return None

@@ -20,8 +20,8 @@ def dead_letters(
     with closing(DeadLetterQueue(settings)) as queue:
         if resend:
             sent, refused = send_again(queue, settings)
-            advice = " Restart a consumer, or `up`, with the --weight or --rating-scale that they need." * bool(refused)
-            typer.echo(f"Sent {sent:,} again. The stored settings still refuse {refused:,}.{advice}", err=True)
+            advice = " Restart a consumer, or `up`, with the weights, scale or mapping that they need." * bool(refused)
+            typer.echo(f"Sent {sent:,} again. The settings still refuse {refused:,}.{advice}", err=True)
             return
         listed = 0
         for letter in queue.read():

@@ -10,14 +10,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from stream_rec.cli.options import CliCommand
+from stream_rec.config.sources import PRESETS
 from stream_rec.contracts.event_rules import EventRules
 from stream_rec.errors import StreamRecError
 from stream_rec.logs.options import LogOptions
+from stream_rec.sources.choice import named_source
 
 if TYPE_CHECKING:
     from stream_rec.logs.reader import Log
 
-FORMATS = "CSV, JSON Lines or Parquet, plain or gzip. - is standard input."
+FORMATS = "CSV, Excel, JSON, JSON Lines, Avro or Parquet, plain or gzip. - is standard input."
 LogPaths = Annotated[list[Path], typer.Argument(metavar="LOG...", help=FORMATS)]
 Rate = Annotated[float | None, typer.Option(help="At most this many events a second.")]
 Speed = Annotated[float | None, typer.Option(help="At most this multiple of the log's own time.")]
@@ -36,10 +38,13 @@ _FLAGS = [
         None,
         "--columns",
         metavar="ROLE=COLUMN,...",
-        help="Columns by name, or by position from 1. A log's roles: user, item, rating, type, timestamp. "
-        "A catalogue's: item, title, categories, available, expires_at, description, properties, embedding.",
+        help="Columns by name, or by position from 1. "
+        "A log's roles: user, item, rating, type, timestamp, quantity, count. "
+        "A catalogue's: item, title, categories, available, group_id, description, properties.NAME and more.",
     ),
-    _flag("event_type", str, "click", "--type", help="What each row is, in a log with neither ratings nor types."),
+    _flag("event_type", str | None, None, "--type", help="What each row is, in a log with neither ratings nor types."),
+    _flag("preset", str | None, None, "--preset", help=f"For a file of messages: {', '.join(PRESETS)}."),
+    _flag("source", str | None, None, "--source", metavar="TOPIC", help="Use the mapping of one of the `sources`."),
     _flag("encoding", str, "utf-8", "--encoding", help="Such as latin-1, cp1252 or utf-16."),
     _flag("day_first", bool | None, None, "--day-first/--month-first", help="How to read dates such as 01/02/2024."),
     _flag(
@@ -60,6 +65,10 @@ def with_log_options(command: CliCommand) -> CliCommand:
     def run(**arguments: Any) -> None:
         flags = {flag.name: arguments.pop(flag.name) for flag in _FLAGS}
         flags["columns"] = _columns(flags["columns"] or [])
+        sources = arguments["settings"].sources
+        flags |= {"sources": sources, "source": named_source(sources, flags.pop("preset"), flags["source"])}
+        if flags["source"] and (flags["columns"] or flags["event_type"]):
+            raise StreamRecError("--columns and --type do not apply to messages, which their mapping reads")
         command(log_options=LogOptions(**flags), **arguments)
 
     own = [item for item in inspect.signature(command).parameters.values() if item.name != "log_options"]

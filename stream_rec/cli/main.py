@@ -11,7 +11,7 @@ from stream_rec.errors import StreamRecError
 
 COMMANDS: dict[str, list[str]] = {
     "Run": ["demo", "up", "consume", "serve"],
-    "Load": ["replay", "catalog"],
+    "Load": ["replay", "catalog", "preview"],
     "Query": ["recommend", "predict"],
     "Measure and train": ["evaluate", "fit", "tune"],
     "Keep": ["status", "dead_letters", "backup", "restore", "export"],

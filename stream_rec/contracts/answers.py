@@ -131,7 +131,11 @@ class ItemRecord(Item):
 
 
 class Receipt(TypedDict):
-    """`stored` says that the write is already in Redis, and not only on the topic."""
+    """`stored` says that the write is already in Redis, and not only on the topic.
+
+    With a preset, `accepted` counts what the messages yielded, and `skipped` the messages that yielded nothing.
+    """
 
     accepted: int
     stored: bool
+    skipped: NotRequired[int]

@@ -23,15 +23,22 @@ DEFAULT_WEIGHTS = {
     "click": 0.3,
     "dislike": -0.8,
     "impression": 0.0,
+    "refund": 0.0,
+    "remove_from_cart": 0.0,
+    "sign_in": 0.0,
 }
 SYNONYMS = {
     "rating": ("rate",),
-    "purchase": ("buy", "order", "transaction"),
+    "purchase": ("buy", "order", "transaction", "purchases", "orders"),
     "favorite": ("favourite", "like", "bookmark", "fav"),
-    "add_to_cart": ("cart",),
-    "view": ("pv", "page_view"),
+    "add_to_cart": ("cart", "carts"),
+    "view": ("pv", "page_view", "views"),
+    "click": ("clicks",),
+    "refund": ("return",),
 }
+TAKEN_BACK_BY = {"purchase": "refund", "add_to_cart": "remove_from_cart"}
 LONG_VIEW_SECONDS = 30
+_REFUND_HIDE_SECONDS = 30 * 86_400.0
 
 
 class EventType(NamedTuple):
@@ -48,7 +55,7 @@ EventMeaning = tuple[str, float, float, float, float, int]
 
 def trains(type_name: str) -> bool:
     """Whether events of this canonical type join a history. An impression is only something that a user was shown."""
-    return type_name != "impression"
+    return type_name not in ("impression", "sign_in")
 
 
 def is_long(dwell_seconds: Any) -> Any:
@@ -69,6 +76,10 @@ def spelling_of(name: str) -> str:
 _BUILT_IN_NAMES = {
     spelling_of(spelled): name for name in DEFAULT_WEIGHTS for spelled in (name, *SYNONYMS.get(name, ()))
 }
+
+
+def is_built_in(name: str) -> bool:
+    return spelling_of(name) in _BUILT_IN_NAMES
 
 
 def _by_spelling(given: dict[str, float]) -> dict[str, float]:
@@ -112,13 +123,14 @@ class EventRules(BaseModel):
         """Every known type, by its spelling."""
         weights = {spelling_of(name): weight for name, weight in DEFAULT_WEIGHTS.items()} | _by_spelling(self.weights)
         names = {spelling_of(name): name.casefold() for name in self.weights} | _BUILT_IN_NAMES
-        hidden = _by_spelling(self.hide_seconds)
+        hidden = {"refund": _REFUND_HIDE_SECONDS} | _by_spelling(self.hide_seconds)
         if unknown := hidden.keys() - names.keys():
             raise ValueError(f"hide_seconds names an unknown type: {', '.join(sorted(unknown))}")
         added = [name for name in names if name not in _BUILT_IN_NAMES]
         bits = {name: 1 << bit for bit, name in enumerate(type_bits.BUILT_IN)}
         bits |= {names[name]: bit for name, bit in zip(added, type_bits.ADDED, strict=False)}
-        bits["long_view"] = bits["view"]
+        bits |= {"long_view": bits["view"], "sign_in": type_bits.IMPRESSION}
+        bits |= {"refund": type_bits.REFUND, "remove_from_cart": type_bits.CART_REMOVAL}
         types = {}
         for spelling, name in names.items():
             canonical = spelling_of(name)
@@ -149,6 +161,22 @@ class EventRules(BaseModel):
     def when_long(self, event_type: EventType) -> EventType:
         """What an event of this type counts as after a long dwell time. It keeps its name."""
         return self._types["long_view"]._replace(name="view") if event_type.name == "view" else event_type
+
+    def with_quantity(self, type_name: str, quantity: float) -> tuple[str, float | None]:
+        """The type and own weight of one event that stands for so many units or plays. Raises `Rejected`.
+
+        Each tenfold adds the type's weight once more. A negative quantity takes a purchase or a cart's item back.
+        """
+        name, weight, *_ = self.event_type(type_name)
+        if quantity < 0 and name not in TAKEN_BACK_BY.values():
+            if name not in TAKEN_BACK_BY:
+                raise Rejected(f"quantity: a {name} cannot have a negative one")
+            return TAKEN_BACK_BY[name], None
+        if quantity == 0 and name == "purchase":
+            return type_name, 0.0
+        if quantity <= 1 or weight <= 0 or name == "rating":
+            return type_name, None
+        return type_name, min(weight * (1 + math.log10(quantity)), limits.WEIGHT)
 
     def interpret(self, event: Interaction, arrival: float) -> EventMeaning:
         """The meaning of an event that arrived at `arrival` (epoch seconds), or `Rejected` with the cause."""

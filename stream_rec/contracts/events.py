@@ -182,6 +182,8 @@ class TopicEvent(Event):
     """Its row had no time, so `timestamp` only keeps the log's order. It counts as older than any erasure."""
     dead_letter: NotRequired[Name]
     """The id of the dead letter that this event sends again."""
+    guarded: NotRequired[bool]
+    """Its `anonymous_id` may be a browser's word, so it signs in only a visitor, and never merges two accounts."""
 
 
 @with_config(extra="forbid", use_attribute_docstrings=True)

@@ -1,6 +1,7 @@
 """The limits on input. Anything past one is refused."""
 
 MESSAGE_BYTES = 64 * 1024
+SOURCE_MESSAGE_BYTES = 1024 * 1024
 BODY_BYTES = 4 * 1024 * 1024
 BATCH_LENGTH = 10_000
 ID_CHARACTERS = 256

@@ -38,7 +38,21 @@ class Delete(TypedDict):
 Command = PutItem | PutUser | PutScenario | Delete
 """No command is also a valid event, so no field that a user adds to an event can turn it into one."""
 
+Yield = TopicEvent | PutItem | PutUser | PutScenario | Delete
+"""An event or a command."""
+
 COMMAND: TypeAdapter[Command] = TypeAdapter(Annotated[Command, Field(discriminator="command")])
+
+
+def key_of(message: Yield) -> bytes:
+    """The id of its user, item or scenario."""
+    if "user_id" in message:
+        return str(message["user_id"]).encode()
+    if message["command"] == "put_item":
+        return str(message["item"]["item_id"]).encode()
+    if message["command"] == "put_user":
+        return str(message["user"]["user_id"]).encode()
+    return (message["scenario"].name if message["command"] == "put_scenario" else str(message["id"])).encode()
 
 
 def decode(message: bytes | None) -> TopicEvent | Command:

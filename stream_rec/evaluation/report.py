@@ -33,11 +33,8 @@ def _table(results: Results, table: Table) -> str:
     columns = table.columns
     rows = ["<th></th>" + "".join(f"<th>{label(column)}</th>" for column in columns)]
     for name, row in table.rows.items():
-        cells = (
-            f'<td class="{"best" * results.is_best(column, row[column])}" data-column="{escape(label(column))}">'
-            f"{cell(row[column])}</td>"
-            for column in columns
-        )
+        kinds = {column: "best" if results.is_best(column, row[column]) else "" for column in columns}
+        cells = (f'<td class="{kinds[each]}" data-column="{label(each)}">{cell(row[each])}</td>' for each in columns)
         rows.append(f"<th>{label(name)}</th>{''.join(cells)}")
     return f"<table>{''.join(f'<tr>{row}</tr>' for row in rows)}</table>"
 

@@ -20,7 +20,7 @@ from confluent_kafka import (
 from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec, TopicDescription
 from confluent_kafka.cimpl import NewTopic
 
-from stream_rec.errors import BrokerUnavailable
+from stream_rec.errors import BrokerUnavailable, StreamRecError
 from stream_rec.kafka.clients import admin_config, connect, consumer_config
 from stream_rec.kafka.faults import MISSING, SILENT, ErrorExplainer, denied, missing, unreachable
 from stream_rec.settings import Settings
@@ -77,9 +77,15 @@ class Topics:
         """A missing topic is created only if the broker creates topics on first use."""
         return self._retrying(topic, lambda: self._partitions(topic))
 
-    def ensure(self, topic: str, right: str) -> list[Partition]:
+    def ensure(self, topic: str, right: str, creates: bool = True) -> list[Partition]:
         """Like `partitions`, but create a missing topic with default settings, and check a right such as "Write"."""
         with self._asking(right, topic):
+            # Asking for a topic by name would make some brokers create it.
+            if not (creates or self.embedded or topic in self._admin.list_topics(timeout=self._timeout).topics):
+                raise StreamRecError(
+                    f"Kafka at {self._settings.kafka} has no topic {topic} that this client may see. "
+                    f"Check its name, and the {right} right on it."
+                )
             error = self._admin.list_topics(topic, self._timeout).topics[topic].error
         if error and error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
             raise denied(self._settings, right, f"the topic {topic}")

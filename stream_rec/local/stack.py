@@ -53,7 +53,7 @@ def servers(settings: Settings, wait_seconds: float) -> Iterator[Settings]:
         redis = running.enter_context(closing(RedisServer(folder / "redis")))
         running.enter_context(_in_thread("redis", partial(_keep_running, redis), threading.Event()))
         broker = running.enter_context(closing(Broker()))
-        for topic in (*settings.topics, settings.dead_letter_topic):
+        for topic in (*settings.consumed_topics, settings.dead_letter_topic):
             broker.create_topic(topic)
         shared = {"topics", "dead_letter_topic", "key_prefix"}
         addresses = settings.model_dump(include=shared) | {"kafka": broker.address, "redis": redis.url}

@@ -6,22 +6,22 @@ from typing import Any
 import polars as pl
 
 from stream_rec.contracts.event_rules import EventRules
+from stream_rec.contracts.item_rows import item_from_row
 from stream_rec.errors import Rejected
 from stream_rec.logs.bad_rows import BadRows
-from stream_rec.logs.catalog import split_categories
+from stream_rec.logs.columns.catalog_roles import CatalogRoles
 from stream_rec.logs.columns.event_rows import EventParser
-from stream_rec.logs.columns.roles import CATALOG_ROLES, LOG_ROLES, ColumnRoles
+from stream_rec.logs.columns.log_roles import LogRoles, PairRoles
+from stream_rec.logs.columns.roles import ColumnRoles, Table
+from stream_rec.logs.columns.values import SAMPLE_ROWS
 from stream_rec.logs.formats.block import RowBlock
-from stream_rec.logs.formats.parquet import frame_blocks
+from stream_rec.logs.formats.parquet import column_as_text, frame_blocks
 from stream_rec.logs.options import LogOptions
 from stream_rec.logs.reader import Log
 
 Frame = Any
 """A `DataFrame` of pandas or of Polars. pandas is not a dependency, so its type cannot be named."""
 _NAME = "the frame"
-_PAIR_ROLES = ColumnRoles(
-    {role: LOG_ROLES.usual_names[role] for role in LOG_ROLES.required}, LOG_ROLES.required, (), {}
-)
 
 
 def is_frame(value: object) -> bool:
@@ -31,7 +31,7 @@ def is_frame(value: object) -> bool:
 def read_frame(frame: Frame, columns: Mapping[str, str], rules: EventRules) -> Log:
     """The frame as a log. A bad row raises `Rejected`."""
     log, parser = Log(rules, BadRows(None, ())), EventParser(rules, LogOptions())
-    for block in _blocks(frame, LOG_ROLES.with_given(columns)):
+    for block in _blocks(frame, LogRoles(columns)):
         rows = parser.parse(block, _NAME)
         for line, fault in rows.select("line", "fault").drop_nulls().iter_rows():
             raise Rejected(f"The row at position {line - 1}: {fault}. Nothing was learned")
@@ -41,7 +41,7 @@ def read_frame(frame: Frame, columns: Mapping[str, str], rules: EventRules) -> L
 
 def read_pairs(frame: Frame, columns: Mapping[str, str]) -> Iterator[tuple[str | None, str | None]]:
     """Each row's user id and item id."""
-    for block in _blocks(frame, _PAIR_ROLES.with_given(columns)):
+    for block in _blocks(frame, PairRoles(columns)):
         yield from block.rows.select("user", "item").iter_rows()
 
 
@@ -51,28 +51,27 @@ def read_items(frame: Frame) -> list[dict[str, Any]]:
         rows = frame.rows()
     else:
         rows = list(frame.astype(object).where(frame.notna(), None).itertuples(index=False))
-    names = [str(name) for name in frame.columns]
-    roles = {
-        place: "item_id" if role == "item" else role for role, place in CATALOG_ROLES.by_name(names, _NAME).items()
-    }
-    items = []
-    for row in rows:
-        given = {place: value for place, value in enumerate(row) if value is not None}
-        item = {roles[place]: value for place, value in given.items() if place in roles}
-        if isinstance(item.get("categories"), str):
-            item["categories"] = split_categories(item["categories"])
-        if others := {names[place]: value for place, value in given.items() if place not in roles}:
-            item["properties"] = others | item.get("properties", {})
-        items.append(item)
-    return items
+    table = _table(frame)
+    chosen = CatalogRoles({}).choose(table).columns
+    columns = {role: table.names[index] for role, index in chosen.items() if role in CatalogRoles.usual_names}
+    given = ({name: value for name, value in zip(table.names, row, strict=True) if value is not None} for row in rows)
+    return [item_from_row(row, columns) for row in given]
+
+
+def _table(frame: Frame) -> Table:
+    def values(index: int) -> pl.Series:
+        return column_as_text(
+            frame[:, index] if isinstance(frame, pl.DataFrame) else _from_pandas(frame.iloc[:, index])
+        )
+
+    return Table(_NAME, len(frame.columns), [str(name) for name in frame.columns], values)
 
 
 def _blocks(frame: Frame, roles: ColumnRoles) -> Iterator[RowBlock]:
     if not isinstance(frame, pl.DataFrame):
-        names = [str(name) for name in frame.columns]
-        chosen = roles.by_name(names, _NAME)
+        chosen = roles.choose(_table(frame.head(SAMPLE_ROWS))).columns
         frame = pl.DataFrame({role: _from_pandas(frame.iloc[:, index]) for role, index in chosen.items()})
-        roles = roles.with_given({role: role for role in chosen})
+        roles = type(roles)({role: role for role in chosen})
     return frame_blocks(frame.lazy(), _NAME, roles)
 
 

@@ -13,12 +13,13 @@ import polars as pl
 from stream_rec.contracts.event_rules import EventRules, is_long, is_too_far_ahead, trains
 from stream_rec.errors import StreamRecError
 from stream_rec.logs.bad_rows import BadRows
-from stream_rec.logs.columns.event_rows import EventParser, is_untyped
-from stream_rec.logs.columns.roles import LOG_ROLES
+from stream_rec.logs.columns.event_rows import EventParser, assumed_type
+from stream_rec.logs.columns.log_roles import LogRoles
 from stream_rec.logs.formats.files import name_of
 from stream_rec.logs.formats.tables import read_table
 from stream_rec.logs.hashing import Hashes, digest_of, hash_rows
 from stream_rec.logs.item_order import is_sorted_by_item
+from stream_rec.logs.mapped import MappedFiles, mapping_for
 from stream_rec.logs.options import LogOptions
 from stream_rec.logs.time_order import RUN_ROWS, TimeOrder
 from stream_rec.model.batch import EventBatch
@@ -69,7 +70,9 @@ class Log:
         """One for each row in file order, with 0 for a bad row."""
         hashes = np.zeros(self.events + self.rejected, np.uint64)
         for rows in self._order.unsorted():
-            hashes[rows["row"].to_numpy()] = hash_rows(rows)
+            given = rows["hash"]
+            own = given if not given.has_nulls() else given.fill_null(pl.Series(hash_rows(rows)))
+            hashes[rows["row"].to_numpy()] = own.to_numpy()
         return hashes
 
     @cached_property
@@ -79,8 +82,8 @@ class Log:
         return digest_of(chunk[chunk != 0] for chunk in chunks)
 
     def in_time_order(self) -> Iterator[pl.DataFrame]:
-        """Frames of `row` (in file order, from 0), `user`, `item`, `type`, `time`, `rating`, `weight` and
-        `dwell_seconds`. In a log with no times, every `time` is 0."""
+        """Frames of `row` (in file order, from 0), `user`, `item`, `type`, `time`, `rating`, `weight`,
+        `dwell_seconds` and `visitor` (whom the row signs in). In a log with no times, every `time` is 0."""
         return self._order.sorted()
 
     def times(self, rows: pl.DataFrame) -> pl.Series:
@@ -90,11 +93,18 @@ class Log:
         rows_after = self.events + self.rejected - 1 - rows["row"].cast(pl.Float64)
         return (self._read_at - UNDATED_SECONDS * rows_after).clip(lower_bound=0)
 
-    def arrays(self, with_impressions: bool = False) -> tuple[EventBatch, list[str], list[str]]:
-        """The events in time order, and the user and item ids by index. Indices follow first appearance."""
+    def arrays(
+        self, with_impressions: bool = False, signed_in: bool = False
+    ) -> tuple[EventBatch, list[str], list[str]]:
+        """The events in time order, and the user and item ids by index. Indices follow first appearance.
+
+        `signed_in` gives visitors' events to the users whom they later prove to be, which a test must not know.
+        """
         if not (self.has_training_events or with_impressions):
             raise StreamRecError("The log holds only impressions, which train nothing")
         rows = pl.concat(self.in_time_order())
+        if signed_in and rows["visitor"].count():
+            rows = _with_owners(rows.with_columns(time=self.times(rows)))
         if not self.time_range and is_sorted_by_item(rows):
             # Such an order says nothing of time, and would be learned as what users choose next.
             rows = rows[np.random.default_rng(0).permutation(len(rows))].with_columns(row=rows["row"])
@@ -177,18 +187,27 @@ def read_log(
     if len({path.resolve() for path in paths}) < len(paths):
         raise StreamRecError("A file is named twice")
     bad_rows = BadRows(options.bad_rows, paths)
-    log, parser = Log(rules, bad_rows), EventParser(rules, options)
+    log, parser, mapped = Log(rules, bad_rows), EventParser(rules, options), MappedFiles(options, rules)
     for path in paths:
         name = name_of(path)
-        for block in read_table(path, options, LOG_ROLES):
-            assumed = f"; each row taken for a {options.event_type} (see --type)" if is_untyped(block) else ""
-            log.layouts[name] = block.layout + assumed
+        mapping = mapping_for(path, options, rules)
+        for block in mapped.read(path, mapping) if mapping else read_table(path, options, LogRoles(options.columns)):
+            assumed = assumed_type(block, options)
+            log.layouts[name] = block.layout + (f"; each row taken for a {assumed} (see --type)" if assumed else "")
             log.add(parser.parse(block, name), name)
             on_rows(len(block.rows))
     bad_rows.stop_unless_skipped([*log.describe_files(), *_advice_on_types(parser.unknown_types)])
     if not log.events:
-        raise StreamRecError("\n".join([f"No events in {', '.join(map(name_of, paths))}", *bad_rows.report()]))
+        found = [*log.describe_files(), *bad_rows.report()]
+        raise StreamRecError("\n".join([f"No events in {', '.join(map(name_of, paths))}", *found]))
     return log
+
+
+def _with_owners(rows: pl.DataFrame) -> pl.DataFrame:
+    sign_ins = rows.filter(pl.col("visitor").is_not_null()).select("time", owner="user", user="visitor")
+    of_visitors = sign_ins.filter(~pl.col("user").is_in(pl.col("owner").implode()))
+    joined = rows.join_asof(of_visitors, on="time", by="user", strategy="forward", check_sortedness=False)
+    return joined.with_columns(user=pl.coalesce("owner", "user"))
 
 
 def _advice_on_types(unknown: Counter[str]) -> list[str]:

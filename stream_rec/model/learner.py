@@ -3,11 +3,11 @@
 import math
 from typing import NamedTuple
 
-from stream_rec.contracts.type_bits import IMPRESSION, PURCHASE
+from stream_rec.contracts.type_bits import CART, IMPRESSION, PURCHASE, REFUND, RETRACTIONS
 from stream_rec.model.batch import EventBatch, EventDetails, Indices, Mask, Outcome
 from stream_rec.model.cold_start import inherit, is_milestone, report_ranking
 from stream_rec.model.kernel_args import EventContext, ModelArrays, in_sitting
-from stream_rec.model.ranking.baskets import add_to_basket, in_basket, learn_companions
+from stream_rec.model.ranking.baskets import add_to_basket, in_basket, learn_companions, take_from_basket
 from stream_rec.model.ranking.impressions import count_impression, fade_impressions, forget_impressions
 from stream_rec.model.ranking.negatives import remember
 from stream_rec.model.ranking.popularity import (
@@ -21,7 +21,7 @@ from stream_rec.model.ranking.popularity import (
 from stream_rec.model.ranking.recents import drop_recent, drop_unknown, make_recent
 from stream_rec.model.ranking.returns import begin_visit, count_return, count_visit, hiding_time, in_visit
 from stream_rec.model.ranking.successors import learn_transitions
-from stream_rec.model.ranking.type_counts import count_types
+from stream_rec.model.ranking.type_counts import count_types, discount_type
 from stream_rec.model.ranking.updates import ranking_step
 from stream_rec.model.rating.estimate import Estimate, estimate
 from stream_rec.model.rating.kalman import begin_sitting
@@ -31,10 +31,11 @@ from stream_rec.model.reranking.ranks import ScoreBuffers, rank_event
 from stream_rec.model.reranking.training import train_reranker
 from stream_rec.model.simd.compiling import inline, kernel
 from stream_rec.model.state.entries import combined_weight, influence, record, refresh_implicit_sum, set_weight
-from stream_rec.model.state.event_log import Feedback, compact_log, is_out_of_order, log_event, weight_in_time_order
+from stream_rec.model.state.event_log import Feedback, compact_log, is_out_of_order, log_event
 from stream_rec.model.state.history import Arena, append, find, grow_block, item_count, mark_changed
 from stream_rec.model.state.journal import touch
-from stream_rec.model.state.rows import CATALOGUED, NONE
+from stream_rec.model.state.rows import CATALOGUED, NONE, Record
+from stream_rec.model.state.standing import Standing, standing
 
 LATE_SECONDS = 600.0
 """An event this far behind its user's latest leaves their recent interests alone."""
@@ -118,6 +119,19 @@ def _admit(model: ModelArrays, event: EventContext) -> None:
 
 
 @inline
+def _take_back(model: ModelArrays, event: EventContext, entry: Record, types: int, settled: Standing) -> None:
+    """Call this before the event's types join the entry's."""
+    user, undone = model.users.head[event.user], PURCHASE if types & REFUND else CART
+    # Only a user's first counts, as their repeats added little, and could otherwise empty an item's count.
+    if event.updates_items and types & RETRACTIONS & ~entry.types and settled.taken_back & undone:
+        discount_type(model.items.head[event.item], entry.time, undone)
+    if not settled.types & PURCHASE:
+        take_from_basket(user, event.item)
+        if types & RETRACTIONS:
+            drop_recent(user, event.item)
+
+
+@inline
 def _learn_event(model: ModelArrays, event: EventContext, estimated: Estimate, feedback: Feedback) -> None:
     users, items, arena = model.users, model.items, model.arena
     rating, weight = feedback.rating, feedback.weight
@@ -131,16 +145,22 @@ def _learn_event(model: ModelArrays, event: EventContext, estimated: Estimate, f
     log_event(arena, event.user, entry, event.time, feedback)
     if event.updates_items and weight > 0:
         count_return(item, entry, event.time, feedback)
-    count_visit(entry, event.time, feedback)
+    if not (feedback.types & RETRACTIONS and entry.count):
+        count_visit(entry, event.time, feedback)
     entry.count += feedback.events
     is_new, rated, rated_before = entry.weight == 0, not math.isnan(rating), not math.isnan(entry.rating)
     superseded = rated and rated_before and event.time < entry.time
 
-    if entry.count > 1 and event.time < user.last_time and is_out_of_order(arena, event.user, event.item, event.time):
-        new_weight = weight_in_time_order(arena, event.user, event.item)
+    retracts = (entry.types | feedback.types) & RETRACTIONS != 0
+    if entry.count > feedback.events and (
+        retracts or (event.time < user.last_time and is_out_of_order(arena, event.user, event.item, event.time))
+    ):
+        settled = standing(arena, event.user, event.item)
     else:
         given = 0.0 if superseded else weight
-        new_weight = combined_weight(entry.weight, given, entry.count, rated and rated_before, event.time >= entry.time)
+        summed = combined_weight(entry.weight, given, entry.count, rated and rated_before, event.time >= entry.time)
+        settled = Standing(summed, entry.types | feedback.types, 0)
+    new_weight = settled.weight
 
     if weight == 0 or superseded:
         set_weight(users, items, event, entry, new_weight)
@@ -167,7 +187,10 @@ def _learn_event(model: ModelArrays, event: EventContext, estimated: Estimate, f
         if event.params.implicit_term:
             refresh_implicit_sum(users, items, arena, event.user)
 
+    if settled.taken_back:
+        _take_back(model, event, entry, feedback.types, settled)
     record(entry, math.nan if superseded else rating, event.time, feedback.hide_seconds, feedback.types)
+    entry.types = settled.types
     user.events += feedback.events
     user.last_time = max(user.last_time, event.time)
     if event.updates_items:

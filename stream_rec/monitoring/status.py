@@ -58,7 +58,9 @@ class StatusReader:
                 return None
             try:
                 ends = self._topics.ends(
-                    partition for topic in self._settings.topics for partition in self._topics.partitions(topic)
+                    partition
+                    for topic in self._settings.consumed_topics
+                    for partition in self._topics.partitions(topic)
                 )
             except StreamRecError as fault:
                 self.broker_fault, self._retry_at = fault, time.monotonic() + _RETRY_SECONDS

@@ -126,7 +126,7 @@ class Retraining:
         model.items["events"], model.shared["events"] = counts, counts.sum()
 
     def _take_log(self, log: Log) -> None:
-        batch, user_ids, item_ids = log.arrays()
+        batch, user_ids, item_ids = log.arrays(signed_in=True)
         self._log_ids = {user_key(self._manifest.secret, user_id): user_id for user_id in user_ids}
         self._log_users = _numbered(self._users, self._log_ids)[batch.users]
         self._log_events = events = np.zeros(len(batch.users), STORED_EVENT)

@@ -14,7 +14,7 @@ from prometheus_client import CollectorRegistry
 
 from stream_rec.errors import StreamRecError
 from stream_rec.monitoring.metrics import ServiceMetrics, new_registry
-from stream_rec.service import lists, probes, queries, writes
+from stream_rec.service import lists, mapped_writes, probes, queries, writes
 from stream_rec.service.access import KEY_SCHEMES, Access
 from stream_rec.service.backend import Backend
 from stream_rec.service.dashboard import routes as dashboard
@@ -45,13 +45,14 @@ def create_app(
         title="stream-rec",
         version=version("stream-rec"),
         redoc_url=None,
+        separate_input_output_schemas=False,
         lifespan=lifespan,
         swagger_ui_parameters={"validatorUrl": None},
         exception_handlers={RequestValidationError: refuse, StreamRecError: refuse},
     )
     app.state.backend = backend
     app.state.registry = registry or new_registry(backend.store)
-    for router in (lists.router, queries.router, writes.router):
+    for router in (lists.router, queries.router, mapped_writes.router, writes.router):
         app.include_router(router, dependencies=KEY_SCHEMES if access.has_keys else None)
     app.include_router(probes.router)
     app.include_router(dashboard.router)

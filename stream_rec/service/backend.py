@@ -2,18 +2,20 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 from typing import Annotated
 from weakref import WeakSet
 
 from fastapi import Depends, Request
 
-from stream_rec.contracts.answers import Lists, Recommendations
+from stream_rec.contracts.answers import Lists, Receipt, Recommendations
 from stream_rec.contracts.batches import BadEntry
+from stream_rec.contracts.event_rules import EventRules
 from stream_rec.contracts.list_options import StrategyName
 from stream_rec.contracts.requests import Audience, ListSpec, PageRequest
 from stream_rec.errors import StreamRecError, Unavailable
+from stream_rec.kafka.publisher import KeyedMessage
 from stream_rec.monitoring.status import StatusReader
 from stream_rec.query.live.engine import Asked, Engine
 from stream_rec.query.live.model import LiveSnapshot
@@ -66,6 +68,14 @@ class Backend:
     async def page(self, request: PageRequest) -> Lists:
         plans = [self._likely_plan(spec, request, None) for spec in request.lists]
         return await self._executor_for(plans).run(self.engine.page, request)
+
+    async def write(self, messages: Sequence[KeyedMessage], wait: bool) -> Receipt:
+        await (self.waiting_writes if wait else self.writes).run(self.writer.write, messages, wait)
+        return {"accepted": len(messages), "stored": wait or not self.settings.deployment.has_durable_topic}
+
+    def rules(self) -> EventRules:
+        """Blocks. Those that consumers will apply."""
+        return (self.store.manifest() or self.engine.live.item_cache.manifest).settings
 
     async def follow(self, stop: Callable[[Exception], None]) -> None:
         """Keep the model current between requests, so that none waits for a long catch-up."""

@@ -10,6 +10,7 @@ from pydantic_core import to_json
 from stream_rec.contracts.answers import Receipt
 from stream_rec.contracts.batches import interpret_all
 from stream_rec.contracts.event_order import stamp_in_order
+from stream_rec.service import mapped_writes
 from stream_rec.service.access import ADMIN_ONLY
 from stream_rec.service.backend import Backend, BackendDep
 from stream_rec.service.bodies import (
@@ -29,13 +30,12 @@ router = APIRouter(prefix="/v1", route_class=RawBodyRoute, tags=["Writes"], depe
 Wait = Annotated[bool, Query(description="Answer only once the write is in Redis, where every read sees it.")]
 
 
-@router.post("/events")
+@router.post("/events", openapi_extra={"parameters": mapped_writes.PARAMETERS})
 async def send_events(backend: BackendDep, events: Events, wait: Wait = False) -> Receipt:
     """Learn from one event, or from a list."""
 
     def check() -> None:
-        manifest = backend.store.manifest() or backend.engine.live.item_cache.manifest
-        interpret_all(manifest.settings, events)
+        interpret_all(backend.rules(), events)
         stamp_in_order(events, time.time())
 
     await backend.reads.run(check)
@@ -82,5 +82,4 @@ async def delete_scenario(backend: BackendDep, name: ScenarioName, wait: Wait = 
 
 async def _write(backend: Backend, keyed: Iterable[tuple[str | int, Mapping[str, object]]], wait: bool) -> Receipt:
     messages = [(str(key).encode(), check_size(to_json(value), place)) for place, (key, value) in enumerate(keyed)]
-    await (backend.waiting_writes if wait else backend.writes).run(backend.writer.write, messages, wait)
-    return {"accepted": len(messages), "stored": wait or not backend.settings.deployment.has_durable_topic}
+    return await backend.write(messages, wait)

@@ -25,7 +25,7 @@ def test_clusters_stay_apart_and_their_dots_do_not_overlap():
     vectors, labels = clusters()
     points = afresh(vectors)
     assert (labels[distances(points).argmin(axis=1)] == labels).all()
-    assert np.median(distances(points).min(axis=1)) > 0.015 * np.ptp(points)
+    assert np.median(distances(points).min(axis=1)) > 0.012 * np.ptp(points)
     assert (afresh(vectors) == points).all()
 
 

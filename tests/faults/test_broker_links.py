@@ -8,7 +8,7 @@ from itertools import islice
 import pytest
 from confluent_kafka import Producer
 
-from consumers.fetching.source import Source
+from consumers.fetching.fetcher import Fetcher
 from stream_rec.kafka.clients import producer_config
 from stream_rec.store.connection import Store
 from stream_rec.store.items.cache import ItemCache
@@ -53,7 +53,7 @@ def test_a_batch_is_bounded_in_bytes(servers):
     settings = servers.new_model(16)
     write(settings, junk(1_000), range(16))
     sizes = []
-    with closing(Store(settings)) as store, closing(Source(store)) as source:
+    with closing(Store(settings)) as store, closing(Fetcher(store, lambda *_: None)) as source:
         source.check_topics()
         source.join()
         while sum(sizes) < 60_000_000:

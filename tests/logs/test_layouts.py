@@ -112,7 +112,7 @@ PUBLIC = {
         '5363,85123A,"FRAME 7"" SINGLE, RED",6,12/1/2010 8:26,2.55,17850,France\n'
         "5364,71053,LANTERN,6,12/13/2010 14:02,3.39,17850,France\n",
         {},
-        ("17850", "85123A", "click", None, at(2010, 12, 1, 8, 26)),
+        ("17850", "85123A", "purchase", None, at(2010, 12, 1, 8, 26)),
     ),
     "FilmTrust": ("1 1 2\r\n1 2 3.5\r\n", {}, ("1", "1", None, 2.0, 0)),
     "Last.fm plays": ("userID\tartistID\tweight\n2\t51\t13883\n", {}, ("2", "51", "click", None, 0)),

@@ -22,7 +22,7 @@ from prometheus_client import CollectorRegistry
 from consumers.committing.committer import Committer
 from consumers.dead_letters.queue import DeadLetterQueue
 from consumers.decoding.batch import ReplayMarks, decode_batch
-from consumers.fetching.source import FetchedBatch
+from consumers.fetching.fetcher import FetchedBatch
 from stream_rec.monitoring.metrics import ConsumerMetrics
 from stream_rec.store.commit.working_copy import WorkingCopy
 from stream_rec.store.connection import Store
@@ -112,7 +112,7 @@ def learn(base, batches):
             Committer(working_copy, letters, ConsumerMetrics(CollectorRegistry())) for working_copy in working_copies
         ]
         for consumer, messages in batches:
-            batch = decode_batch(messages, working_copies[0].item_cache.manifest.settings, ReplayMarks(store, {}))
+            batch = decode_batch(messages, working_copies[0].item_cache.manifest.settings, ReplayMarks(store, {}), {})
             committers[consumer].commit(FetchedBatch(messages, {}, {}), batch, learned_until=0)
         item_cache = ItemCache(store)
         item_cache.refresh()

@@ -26,6 +26,10 @@ def id_checks(role: str) -> list[Check]:
         (text.str.len_chars() > limits.ID_CHARACTERS, about(role, f"is over {limits.ID_CHARACTERS} characters long")),
         (text.str.contains(r"^-?\d[.,]\d+[Ee]\+\d\d$"), about(role, "has lost digits, as in a spreadsheet")),
         (text.str.starts_with('{"'), about(role, "is a JSON object, and no id")),
+        (
+            text.str.starts_with("[") & text.str.contains(r'^\[(\]|["{\d].*[,"}].*\])$'),
+            about(role, "is a list, and no id"),
+        ),
     ]
 
 

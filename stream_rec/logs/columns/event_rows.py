@@ -5,12 +5,13 @@ from collections import Counter, defaultdict
 import polars as pl
 
 from stream_rec.contracts import limits
+from stream_rec.contracts.column_names import LOG_COLUMNS
 from stream_rec.contracts.event_rules import EventRules
 from stream_rec.errors import Rejected
 from stream_rec.logs.columns.checks import NO_VALUE, Check, about, id_checks, mark_cut_short, with_faults
-from stream_rec.logs.columns.roles import LOG_ROLES
 from stream_rec.logs.columns.times import TimeReader
 from stream_rec.logs.formats.block import RowBlock
+from stream_rec.logs.hashing import hash_rows
 from stream_rec.logs.options import LogOptions
 
 _NUMBER_RANGES = {
@@ -20,8 +21,14 @@ _NUMBER_RANGES = {
 }
 
 
-def is_untyped(block: RowBlock) -> bool:
-    return not {"rating", "type"}.intersection(block.rows.columns)
+_QUANTITIES = ("quantity", "count")
+
+
+def assumed_type(block: RowBlock, options: LogOptions) -> str | None:
+    """What each row is taken for, if it has neither a rating nor a type."""
+    if {"rating", "type"}.intersection(block.rows.columns):
+        return None
+    return options.event_type or ("purchase" if "quantity" in block.rows.columns else "click")
 
 
 class EventParser:
@@ -30,14 +37,18 @@ class EventParser:
         self._rules = rules
         self._times = defaultdict[str, TimeReader](lambda: TimeReader(options.day_first))
         """By file, since each has its own way to write times."""
-        self._event_type = options.event_type
+        self._options = options
 
     def parse(self, block: RowBlock, file: str) -> pl.DataFrame:
         """The block's rows with typed columns, `time` among them, and a `fault` on each bad one."""
         rows, present = block.rows, set(block.rows.columns)
-        rows = rows.with_columns(pl.lit(None, pl.String).alias(role) for role in LOG_ROLES.usual_names.keys() - present)
-        if is_untyped(block):
-            rows = rows.with_columns(type=pl.lit(self._event_type))
+        absent = {*LOG_COLUMNS, "visitor"} - present
+        rows = rows.with_columns(pl.lit(None, pl.String).alias(role) for role in absent)
+        if assumed := assumed_type(block, self._options):
+            rows = rows.with_columns(type=pl.lit(assumed))
+        if "event_value" in present:  # Amazon Personalize's column means something else for each type.
+            is_rating = pl.col("type").is_in(self._type_names(rows)[1])
+            rows = rows.with_columns(rating=pl.coalesce("rating", pl.when(is_rating).then("event_value")))
         if "time_of_day" in present:
             rows = rows.with_columns(timestamp=_with_time_of_day())
         rows = rows.with_columns(
@@ -47,11 +58,38 @@ class EventParser:
         checks = [*id_checks("user"), *id_checks("item"), *self._number_checks(rows), *self._type_checks(rows)]
         if "timestamp" in present:
             checks += _time_checks(block.open_ended)
-        rows = with_faults(rows, checks)
+        rows = with_faults(rows, checks).with_columns(pl.col(f"{role} value").alias(role) for role in _NUMBER_RANGES)
+        rows = rows.with_columns(hash=pl.lit(None, pl.UInt64))
+        if present.intersection(_QUANTITIES):
+            # Replay knows a row by its hash, which must not depend on what its quantity is taken to mean.
+            as_written = rows.with_columns(type=pl.lit(self._options.event_type or "click")) if assumed else rows
+            rows = self._with_quantities(rows.with_columns(hash=hash_rows(as_written)), block.decimal_comma)
         if block.open_ended:
             rows = mark_cut_short(rows)
-        values = (pl.col(f"{role} value").alias(role) for role in _NUMBER_RANGES)
-        return rows.select("line", "text", "fault", "user", "item", "type", "time", *values)
+        return rows.select("line", "text", "fault", "user", "item", "type", "time", *_NUMBER_RANGES, "visitor", "hash")
+
+    def _with_quantities(self, rows: pl.DataFrame, decimal_comma: bool) -> pl.DataFrame:
+        rows = rows.with_columns(quantity=pl.coalesce(_QUANTITIES).replace(NO_VALUE, None))
+        rows = rows.with_columns(amount=_numbers(rows["quantity"], decimal_comma))
+        is_no_number = pl.col("quantity").is_not_null() & ~pl.col("amount").is_finite().fill_null(False)
+        rows = with_faults(rows, [(is_no_number, about("quantity", "is not a plain number"))])
+        meanings: list[tuple[object, ...]] = []
+        for name, amount in (
+            rows.filter(pl.col("fault").is_null()).select("type", "amount").drop_nulls().unique().rows()
+        ):
+            try:
+                meanings.append((name, amount, *self._rules.with_quantity(name, amount), None))
+            except Rejected as error:
+                meanings.append((name, amount, None, None, str(error)))
+        schema = rows.select("type", "amount").schema | {"meant": pl.String, "weighs": pl.Float64, "cause": pl.String}
+        rows = rows.join(
+            pl.DataFrame(meanings, schema, orient="row"), ["type", "amount"], "left", maintain_order="left"
+        )
+        return rows.with_columns(
+            type=pl.coalesce("meant", "type"),
+            weight=pl.coalesce("weight", "weighs"),
+            fault=pl.coalesce("fault", "cause"),
+        )
 
     def _number_checks(self, rows: pl.DataFrame) -> list[Check]:
         checks = []
@@ -66,19 +104,24 @@ class EventParser:
             checks.append((~pl.col("rating value").is_between(low, high), outside))
         return checks
 
-    def _type_checks(self, rows: pl.DataFrame) -> list[Check]:
-        unknown, ratings = [], []
+    def _type_names(self, rows: pl.DataFrame) -> tuple[dict[str, int], list[str]]:
+        """The unknown types with their counts, and those that are ratings."""
+        unknown, ratings = {}, []
         for name, count in rows.filter(pl.col("fault").is_null())["type"].drop_nulls().value_counts().iter_rows():
             try:
                 if self._rules.event_type(name).name == "rating":
                     ratings.append(name)
             except Rejected:
-                unknown.append(name)
-                self.unknown_types[name] += count
+                unknown[name] = count
+        return unknown, ratings
+
+    def _type_checks(self, rows: pl.DataFrame) -> list[Check]:
+        unknown, ratings = self._type_names(rows)
+        self.unknown_types.update(unknown)
         kind = pl.col("type")
         needs_rating = kind.is_null() | kind.is_in(ratings)
         return [
-            (kind.is_in(unknown), about("type", "has no weight (setting `weights`)")),
+            (kind.is_in(list(unknown)), about("type", "has no weight (setting `weights`)")),
             (needs_rating & pl.col("rating value").is_null(), pl.lit("the rating is missing")),
         ]
 

@@ -1,6 +1,6 @@
 """What every file format is read into."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import polars as pl
@@ -18,12 +18,11 @@ class RowBlock(NamedTuple):
     """The last row ends the file with no line break, so it may be cut short."""
     decimal_comma: bool = False
     """A comma in a number is surely not there to group thousands."""
+    header: Sequence[str] | None = None
 
 
-def describe_columns(chosen: Mapping[str, int], names: Sequence[str] | None) -> str:
-    used = ", ".join(f"{role}={names[index] if names else index + 1}" for role, index in chosen.items())
-    ignored = [name for index, name in enumerate(names or []) if name and index not in chosen.values()]
-    return used + (f"; ignored {listed(ignored)}" if ignored else "")
+def describe_layout(kind: str, columns: str) -> str:
+    return "; ".join(filter(None, (kind, columns)))
 
 
 def listed(names: Sequence[str]) -> str:

@@ -5,13 +5,15 @@ Neither reads the file by itself, since a bad row must not stop the rest, and mu
 
 import csv
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, partial
 from itertools import chain
 
 import numpy as np
 import polars as pl
 
-from stream_rec.logs.columns.roles import ColumnRoles
-from stream_rec.logs.formats.block import RowBlock, describe_columns
+from stream_rec.logs.columns.roles import ColumnRoles, Table
+from stream_rec.logs.columns.values import SAMPLE_ROWS
+from stream_rec.logs.formats.block import RowBlock, describe_layout
 from stream_rec.logs.formats.dialect import SAMPLE_LINES, Dialect, sniff
 from stream_rec.logs.formats.files import TextBlock
 
@@ -20,8 +22,7 @@ _LONGEST_RECORD_LINES = 1_000
 
 def read_delimited(first: TextBlock, rest: Iterator[TextBlock], name: str, roles: ColumnRoles) -> Iterator[RowBlock]:
     dialect = sniff(first.text.split("\n", SAMPLE_LINES)[:SAMPLE_LINES], roles)
-    chosen = roles.by_name(dialect.header, name) if dialect.header else roles.by_position(dialect.width, name)
-    layout = f"{dialect.describe()}; {describe_columns(chosen, dialect.header)}"
+    chosen, layout = dict[str, int](), ""
     header_line = None
     held = pl.DataFrame(schema={"line": pl.Int64, "text": pl.String})
     for block in chain([first], rest):
@@ -32,12 +33,29 @@ def read_delimited(first: TextBlock, rest: Iterator[TextBlock], name: str, roles
         if block is first:
             header_line = lines["text"][dialect.start - 1] if dialect.header else None
             lines = lines[dialect.start :]
-        if dialect.separator != "::" and (len(held) or '"' in block.text):
-            rows, held = _split_quoted(pl.concat([held, lines]), dialect, chosen, block.last)
-        else:
-            rows = _split_plain(lines, pl.col("text"), dialect, chosen)
+            sample = cache(partial(_sample, lines[: 2 * SAMPLE_ROWS], dialect, header_line))
+            table = Table(name, dialect.width, dialect.header, lambda index: sample()[str(index)])  # noqa: B023
+            chosen, columns = roles.choose(table)
+            layout = describe_layout(dialect.describe(), columns)
+        rows, held = _split(pl.concat([held, lines]), dialect, chosen, block.last, len(held) > 0 or '"' in block.text)
         rows = _tidy(rows, dialect, list(chosen), header_line)
-        yield RowBlock(rows, layout, block.open_ended, decimal_comma=dialect.separator == ";")
+        yield RowBlock(rows, layout, block.open_ended, dialect.separator == ";", dialect.header)
+
+
+def _sample(lines: pl.DataFrame, dialect: Dialect, header_line: str | None) -> pl.DataFrame:
+    every = {str(index): index for index in range(dialect.width)}
+    rows, _ = _split(lines, dialect, every, last=True, has_quotes=True)
+    return _tidy(rows, dialect, list(every), header_line).filter(pl.col("fault").is_null())
+
+
+def _split(
+    lines: pl.DataFrame, dialect: Dialect, chosen: Mapping[str, int], last: bool, has_quotes: bool
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    if has_quotes and dialect.separator != "::":
+        rows, held = _split_quoted(lines, dialect, chosen, last)
+        # Exports write ="007" so that a spreadsheet keeps the zeros.
+        return rows.with_columns(pl.col(list(chosen)).str.replace(r'^="([^"]*)"$', "$1")), held
+    return _split_plain(lines, pl.col("text"), dialect, chosen), lines.clear()
 
 
 def _split_plain(lines: pl.DataFrame, text: pl.Expr, dialect: Dialect, chosen: Mapping[str, int]) -> pl.DataFrame:
@@ -110,7 +128,7 @@ def _tidy(rows: pl.DataFrame, dialect: Dialect, roles: list[str], header_line: s
     if rows[roles[0]].has_nulls() or (rows["width"] != dialect.width).any():
         rows = rows.filter(text.str.strip_chars(padding) != "")
         empty_at_end = text.str.extract(f"([{padding}]*)$").str.count_matches(dialect.separator, literal=True)
-        misfit = (width < dialect.width) | (width - empty_at_end > dialect.width)
+        misfit = (width < dialect.width) | (width - empty_at_end > dialect.width + dialect.unnamed)
         cause = pl.format(f"{dialect.width} fields were expected, and it has {{}}", width)
         rows = rows.with_columns(fault=pl.coalesce("fault", pl.when(misfit).then(cause)))
     return rows.drop("width")

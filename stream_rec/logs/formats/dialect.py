@@ -23,6 +23,8 @@ class Dialect(NamedTuple):
     header: list[str] | None = None
     start: int = 0
     """How many lines precede the rows: the header and any title above it."""
+    unnamed: int = 0
+    """How many empty names end the header. Rows may have values there."""
 
     def describe(self) -> str:
         header = f"header on line {self.start}" if self.header else f"no header, rows from line {self.start + 1}"
@@ -39,7 +41,8 @@ def sniff(lines: Sequence[str], roles: ColumnRoles) -> Dialect:
         for candidate in dict.fromkeys([separator, *SEPARATORS.keys() - {" "}]):
             cells = tables[candidate][index]
             if _names_columns(cells, roles) and _fits(cells, tables[candidate][index + 1 :]):
-                return Dialect(candidate, len(cells), cells, index + 1)
+                ending = re.search(f"[{candidate} ]*$", lines[index])
+                return Dialect(candidate, len(cells), cells, index + 1, ending[0].count(candidate) if ending else 0)
         if len(rows[index]) >= width and _has_number(rows[index]):
             break  # The rows have begun.
     first = next((index for index, cells in enumerate(rows) if len(cells) >= width), 0)

@@ -44,12 +44,17 @@ def open_bytes(path: Path) -> Iterator[Stream]:
         raise StreamRecError(f"Cannot read {name_of(path)}: {getattr(error, 'strerror', None) or error}") from None
 
 
-def text_blocks(stream: Stream, name: str, encoding: str) -> Iterator[TextBlock]:
-    """Decode the stream, with every kind of line break as a line feed and no byte-order mark."""
+def check_encoding(encoding: str) -> None:
     try:
         b"\n".decode(encoding, "ignore")  # Unlike `codecs`, this refuses names such as "hex".
     except LookupError:
         raise StreamRecError(f"--encoding: {encoding!r} is unknown. Usual ones: cp1252, latin-1, utf-16") from None
+
+
+def text_blocks(
+    stream: Stream, name: str, encoding: str, longest: float = limits.LINE_CHARACTERS
+) -> Iterator[TextBlock]:
+    """Decode the stream, with every kind of line break as a line feed and no byte-order mark."""
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
     line, unfinished, last = 1, "", False
     while not last:
@@ -70,5 +75,5 @@ def text_blocks(stream: Stream, name: str, encoding: str) -> Iterator[TextBlock]
             yield TextBlock(text, line, last)
         if not last:
             line += text.count("\n")
-        if len(unfinished) > limits.LINE_CHARACTERS:
+        if len(unfinished) > longest:
             raise StreamRecError(f"{name}, line {line}: longer than {limits.LINE_CHARACTERS:,} characters")

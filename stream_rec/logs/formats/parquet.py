@@ -4,22 +4,25 @@ import io
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from typing import IO
 
 import polars as pl
 
 from stream_rec.contracts.times import LATEST_SECONDS, MILLISECONDS_FROM
 from stream_rec.errors import StreamRecError
-from stream_rec.logs.columns.roles import ColumnRoles
-from stream_rec.logs.formats.block import RowBlock, describe_columns
+from stream_rec.logs.columns.roles import ColumnRoles, Table
+from stream_rec.logs.columns.values import SAMPLE_ROWS
+from stream_rec.logs.formats.block import RowBlock, describe_layout
 from stream_rec.logs.formats.files import Stream
-from stream_rec.logs.formats.json_lines import as_text
+from stream_rec.logs.formats.records import as_text
 
 _BLOCK_ROWS = 500_000
 
 
-def read_parquet(stream: Stream, name: str, roles: ColumnRoles) -> Iterator[RowBlock]:
+@contextmanager
+def open_parquet(stream: Stream, name: str) -> Iterator[pl.LazyFrame]:
     with ExitStack() as stack:
         file: IO[bytes]
         if isinstance(stream, io.BufferedReader) and stream.seekable():
@@ -29,34 +32,35 @@ def read_parquet(stream: Stream, name: str, roles: ColumnRoles) -> Iterator[RowB
             shutil.copyfileobj(stream, file)
         file.seek(0)
         try:
-            yield from frame_blocks(pl.scan_parquet(file), name, roles)
+            yield pl.scan_parquet(file)
         except pl.exceptions.PolarsError as error:
             raise StreamRecError(f"{name} is damaged or cut short: {str(error).splitlines()[0]}") from None
 
 
 def frame_blocks(table: pl.LazyFrame, name: str, roles: ColumnRoles) -> Iterator[RowBlock]:
     names = table.collect_schema().names()
-    chosen = roles.by_name(names, name)
-    table = table.select(pl.nth(index).alias(role) for role, index in chosen.items())
+    sample = cache(lambda: table.head(SAMPLE_ROWS).collect())
+    chosen, columns = roles.choose(Table(name, len(names), names, lambda index: column_as_text(sample()[:, index])))
     first_row = 1
-    for batch in table.collect_batches(chunk_size=_BLOCK_ROWS):
-        rows = pl.DataFrame([_as_text(column).replace("", None) for column in batch]).with_columns(
+    wanted = table.select(pl.nth(index).alias(role) for role, index in chosen.items())
+    for batch in wanted.collect_batches(chunk_size=_BLOCK_ROWS):
+        rows = pl.DataFrame([column_as_text(column) for column in batch]).with_columns(
             line=pl.int_range(pl.len()) + first_row,
             text=pl.concat_str(pl.all().fill_null(""), separator=","),
             fault=pl.lit(None, pl.String),
         )
         first_row += len(rows)
-        yield RowBlock(rows, f"Parquet; {describe_columns(chosen, names)}")
+        yield RowBlock(rows, describe_layout("Parquet", columns), header=names)
 
 
-def _as_text(column: pl.Series) -> pl.Series:
+def column_as_text(column: pl.Series) -> pl.Series:
     if column.dtype in (pl.Datetime, pl.Date):
         return _times_as_text(column.dt.epoch("us"))
     if column.dtype.is_float():
         return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     if column.dtype.is_nested():
         return pl.Series(column.name, map(as_text, column.to_list()), pl.String)
-    return column.cast(pl.String)
+    return column.cast(pl.String, strict=False).replace("", None)
 
 
 def _times_as_text(microseconds: pl.Series) -> pl.Series:

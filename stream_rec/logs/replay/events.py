@@ -151,6 +151,8 @@ def _messages(rows: pl.DataFrame, log: Log) -> pl.DataFrame:
     fields = [pl.col("user").alias("user_id"), pl.col("item").alias("item_id")]
     fields += [pl.col(name) for name in ("type", "rating", "weight", "dwell_seconds") if rows[name].count()]
     fields.append(pl.lit(log.times(rows)).alias("timestamp"))
+    if rows["visitor"].count():
+        fields += [pl.col("visitor").alias("anonymous_id"), pl.lit(True).alias("guarded")]
     if not log.time_range:
         fields.append(pl.lit(True).alias("undated"))
     # A struct cannot hold a list of a text and a number, so that field is joined on.

@@ -59,3 +59,10 @@ def add_to_basket(user: Record, item: int) -> None:
     for place in range(BASKET - 1, 0, -1):
         user.basket[place] = user.basket[place - 1]
     user.basket[0] = item
+
+
+@inline
+def take_from_basket(user: Record, item: int) -> None:
+    for place in range(BASKET):
+        if user.basket[place] == item:
+            user.basket[place] = NONE

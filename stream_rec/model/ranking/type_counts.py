@@ -36,6 +36,16 @@ def count_types(item: Record, shared: Record, time: float, amount: float, types:
 
 
 @inline
+def discount_type(item: Record, time: float, types: int) -> None:
+    """Take back one event of about this time."""
+    for lane in range(TYPES):
+        if types >> lane & 1:
+            left = item.by_type[lane] - 2 ** (_RATES[lane] * min(time - item.time, 0.0))
+            item.by_type[lane] = max(left, _LEAST_COUNTS[lane])
+            item.by_type[TYPES + lane] = max(item.by_type[TYPES + lane] - 1, 0.0)
+
+
+@inline
 def type_weights(shared: Record, work: Floats) -> tuple[float, float]:
     """What a recent event adds to an item's share, and what one of any time does. A quiet week leaves it to those."""
     store(work, 0, share_weights(shared, work).trust)

@@ -8,8 +8,6 @@ so only items with repeats are logged, and events whose time is ahead of their a
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from stream_rec.model.simd.compiling import inline
 from stream_rec.model.state.entries import combined_weight, record
 from stream_rec.model.state.history import Arena, append, find, find_previous, item_count, mark_changed, reindex
@@ -53,7 +51,7 @@ def log_event(arena: Arena, user: int, entry: Record, time: float, feedback: Fee
 
 @inline
 def is_out_of_order(arena: Arena, user: int, item: int, time: float) -> bool:
-    """Whether the item has a later event than this one, and few enough in all for `weight_in_time_order`."""
+    """Whether the item has a later event than this one, and few enough in all to go through them again."""
     place, length, later = find(arena, user, ~item), 0, False
     while place != NONE and length <= KEPT_EVENTS:
         later |= arena.entries[place].time > time
@@ -62,7 +60,7 @@ def is_out_of_order(arena: Arena, user: int, item: int, time: float) -> bool:
 
 
 @inline
-def _next_in_time(arena: Arena, user: int, item: int, time: float, after: int) -> int:
+def next_in_time(arena: Arena, user: int, item: int, time: float, after: int) -> int:
     """The item's first logged event after the one with this time and place, or NONE."""
     place, first, first_time = find(arena, user, ~item), NONE, math.inf
     while place != NONE:
@@ -71,22 +69,6 @@ def _next_in_time(arena: Arena, user: int, item: int, time: float, after: int) -
             first, first_time = place, own
         place = find_previous(arena, user, place)
     return first
-
-
-@inline
-def weight_in_time_order(arena: Arena, user: int, item: int) -> float:
-    """The weight that the item would have if its logged events had arrived in order."""
-    weight, count, rated_before = 0.0, 0, False
-    place = _next_in_time(arena, user, item, -math.inf, NONE)
-    while place != NONE:
-        event = arena.entries[place]
-        rated = not math.isnan(event.rating)
-        count += event.count
-        # Rounded at each step, as a stored weight is.
-        weight = float(np.float32(combined_weight(weight, 1.0 * event.weight, count, rated and rated_before, True)))
-        rated_before |= rated
-        place = _next_in_time(arena, user, item, event.time, place)
-    return weight
 
 
 @inline

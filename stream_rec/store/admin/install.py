@@ -106,7 +106,8 @@ class Installer:
         # Only a row's head is read, since the live model may have other dimensions.
         for chunk in self._store.scan(live.users):
             heads = {slots[key]: row[: USER_HEAD.itemsize] for key, row in chunk.items() if key in slots}
-            model.users["partition_id"][list(heads)] = unpack(heads.values(), USER_HEAD)["partition_id"]
+            for name in ("partition_id", "is_account"):
+                model.users[name][list(heads)] = unpack(heads.values(), USER_HEAD)[name]
         ids |= {key: user_id.encode() for key, user_id in new_ids.items()}
         by_slot = list(slots)
         written = np.union1d(np.flatnonzero(model.users["events"]), list(known)).astype(np.int32)

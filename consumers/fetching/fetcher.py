@@ -4,6 +4,7 @@ import json
 import logging
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from concurrent import futures
 from contextlib import ExitStack, closing
 from itertools import groupby
@@ -15,9 +16,9 @@ from consumers.fetching.compaction import CompactionGuard
 from consumers.fetching.divergence import PartitionLog, is_intact
 from consumers.fetching.fingerprints import advance, epoch_of, offset_of
 from consumers.fetching.group_claim import GroupClaim
-from consumers.fetching.placement import resume_position
+from consumers.fetching.placement import resume_catalog, resume_position
 from consumers.fetching.topic_watch import TopicWatch
-from stream_rec.errors import BrokerUnavailable, StreamRecError
+from stream_rec.errors import BrokerUnavailable, RegistryUnavailable, StreamRecError
 from stream_rec.kafka.clients import FETCHED_BYTES, connect, consumer_config
 from stream_rec.kafka.faults import ErrorExplainer
 from stream_rec.kafka.topics import Partition, Topics, partition_of
@@ -54,15 +55,18 @@ class _PendingSeek:
         self.fault: BrokerUnavailable | None = None
 
 
-class Source:
+class Fetcher:
     """Polls the consumer group.
 
     After any Redis failure or rebalance, `rewind` returns to the stored offsets. A fault in one partition holds up only
     that partition.
     """
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, prepare: Callable[[str, list[Message]], None]) -> None:
+        """`prepare` is shown each topic's messages first, and makes them wait by raising `RegistryUnavailable`."""
         self._store = store
+        self._prepare = prepare
+        self._awaiting_schemas: set[Partition] = set()
         self._settings = settings = store.settings
         self._fetched_to: dict[Partition, Position | None] = {}
         """For each of our partitions, what Redis will hold once the batches given out are committed."""
@@ -80,7 +84,8 @@ class Source:
             resources.callback(self._claim.close)
             self._resources = resources.pop_all()
         self._compaction = CompactionGuard(self._topics, settings.skip_expired)
-        self._watches = {topic: TopicWatch(self._topics, topic) for topic in settings.topics}
+        self._catalog_topics = {source.topic for source in settings.sources if source.yields == "items"}
+        self._watches = {topic: TopicWatch(self._topics, topic) for topic in settings.consumed_topics}
         self.needs_seek = True
         """Whether the next poll goes back to the stored offsets. No batch may be in flight then."""
         self.assigned = False
@@ -89,15 +94,16 @@ class Source:
     def check_topics(self) -> None:
         """Create missing topics, and raise on whatever would later stop the consumer or lose events."""
         partitions = []
-        for topic in self._settings.topics:
-            partitions += self._topics.ensure(topic, "Read")
-            self._compaction.check_at_start(topic)
+        for topic in self._settings.consumed_topics:
+            partitions += self._topics.ensure(topic, "Read", creates=topic in self._settings.topics)
+            if topic not in self._catalog_topics:
+                self._compaction.check_at_start(topic)
         self._topics.ensure(self._settings.dead_letter_topic, "Write")
         self._claim.check_before_start(partitions)
 
     def join(self) -> None:
         self._claim.start()
-        self._consumer.subscribe(self._settings.topics, on_assign=self._on_assign, on_revoke=self._on_revoke)
+        self._consumer.subscribe(self._settings.consumed_topics, on_assign=self._on_assign, on_revoke=self._on_revoke)
 
     def rewind(self) -> None:
         """Go back to the stored offsets before the next batch."""
@@ -115,6 +121,7 @@ class Source:
             return self._fetched([], {})
         runs = _by_partition(messages)
         self._check_logs(runs)
+        self._await_schemas(runs)
         if not self._pending_seeks.keys().isdisjoint(runs):
             messages = [message for message in messages if partition_of(message) not in self._pending_seeks]
         positions = {}
@@ -157,7 +164,7 @@ class Source:
 
     def _advance(self, partition: Partition, before: Position, run: list[Message], end: int) -> Position:
         after = advance(before, run)
-        if max(after.offset, end) - before.offset > len(run):
+        if max(after.offset, end) - before.offset > len(run) and partition[0] not in self._catalog_topics:
             self._compaction.note_gap(partition[0])
         # Transaction markers and aborted messages can lie between the last message and the partition's end.
         return after._replace(offset=end) if end > after.offset else after
@@ -188,7 +195,7 @@ class Source:
             if error.code() == KafkaError._PARTITION_EOF:
                 ends[partition] = offset_of(notice)
             elif error.code() in _DENIED:
-                topic = notice.topic() or ", ".join(self._settings.topics)
+                topic = notice.topic() or ", ".join(self._settings.consumed_topics)
                 raise StreamRecError(str(self._errors.explain(error, "Read", topic)))
             elif error.code() in _UNRECOVERABLE:
                 raise StreamRecError(f"Kafka at {self._settings.kafka}: {error.str()}")
@@ -219,6 +226,18 @@ class Source:
                 self._unverified.discard(partition)
                 if not self._still_intact(partition, position):
                     self._require_seek(partition, *self._unverified)
+
+    def _await_schemas(self, runs: dict[Partition, list[Message]]) -> None:
+        for partition in runs.keys() - self._pending_seeks.keys():
+            try:
+                self._prepare(partition[0], runs[partition])
+                self._awaiting_schemas.discard(partition)
+            except RegistryUnavailable as fault:
+                if partition not in self._awaiting_schemas:
+                    log.warning("The messages of %s partition %d wait. %s", *partition, fault)
+                self._awaiting_schemas.add(partition)
+                self._require_seek(partition)
+                self._pending_seeks[partition].retry_at = time.monotonic() + _RETRY_SECONDS
 
     def _still_intact(self, partition: Partition, position: Position) -> bool:
         try:
@@ -279,7 +298,10 @@ class Source:
     def _resume(self, partition: Partition) -> Position:
         learned_before = partition in self._committed or partition in self._claim.learned_before
         found = self._log(partition)
-        position = resume_position(found, self._fetched_to[partition], learned_before, self._settings.skip_expired)
+        if partition[0] in self._catalog_topics:
+            position = resume_catalog(found, self._fetched_to[partition])
+        else:
+            position = resume_position(found, self._fetched_to[partition], learned_before, self._settings.skip_expired)
         try:
             self._seek(TopicPartition(*partition, position.offset))
         except KafkaException as error:

@@ -1,0 +1,1 @@
+"""Shop systems' product exports, one module each. Each turns its export into a plain catalogue."""
