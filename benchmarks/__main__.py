@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 ALL = (
-    *("learner", "evaluate", "throughput", "latency", "serving", "fit"),
+    *("learner", "evaluate", "throughput", "latency", "serving", "fit", "sources", "all_users"),
     *("serving_jobs", "footprint", "scale_out", "large_replay", "lists", "accuracy", "model_parts", "cold_start"),
 )
 

@@ -89,8 +89,11 @@ def consumers(settings, count=1):
 
 
 def produce(settings, messages):
-    """Return the offsets after the last message."""
-    producer, topic = Producer(producer_config(settings) | {"queue.buffering.max.messages": 0}), settings.topics[0]
+    """To the source, if there is one. Returns the offsets after the last message."""
+    producer, topic = (
+        Producer(producer_config(settings) | {"queue.buffering.max.messages": 0}),
+        settings.consumed_topics[-1],
+    )
     for key, value in messages:
         producer.produce(topic, value, key)
     assert producer.flush(120) == 0

@@ -66,7 +66,8 @@ class Fetcher:
         """`prepare` is shown each topic's messages first, and makes them wait by raising `RegistryUnavailable`."""
         self._store = store
         self._prepare = prepare
-        self._awaiting_schemas: set[Partition] = set()
+        self._awaiting_schemas: dict[Partition, str] = {}
+        """Each with the cause that was last logged."""
         self._settings = settings = store.settings
         self._fetched_to: dict[Partition, Position | None] = {}
         """For each of our partitions, what Redis will hold once the batches given out are committed."""
@@ -231,11 +232,11 @@ class Fetcher:
         for partition in runs.keys() - self._pending_seeks.keys():
             try:
                 self._prepare(partition[0], runs[partition])
-                self._awaiting_schemas.discard(partition)
+                self._awaiting_schemas.pop(partition, None)
             except RegistryUnavailable as fault:
-                if partition not in self._awaiting_schemas:
+                if self._awaiting_schemas.get(partition) != str(fault):
                     log.warning("The messages of %s partition %d wait. %s", *partition, fault)
-                self._awaiting_schemas.add(partition)
+                self._awaiting_schemas[partition] = str(fault)
                 self._require_seek(partition)
                 self._pending_seeks[partition].retry_at = time.monotonic() + _RETRY_SECONDS
 

@@ -165,7 +165,8 @@ class EventRules(BaseModel):
     def with_quantity(self, type_name: str, quantity: float) -> tuple[str, float | None]:
         """The type and own weight of one event that stands for so many units or plays. Raises `Rejected`.
 
-        Each tenfold adds the type's weight once more. A negative quantity takes a purchase or a cart's item back.
+        Each tenfold of plays adds the type's weight once more. Ten tins are no more wanted than one sofa, so for a
+        purchase or a cart's item only the sign counts, and a negative quantity takes it back.
         """
         name, weight, *_ = self.event_type(type_name)
         if quantity < 0 and name not in TAKEN_BACK_BY.values():
@@ -174,7 +175,7 @@ class EventRules(BaseModel):
             return TAKEN_BACK_BY[name], None
         if quantity == 0 and name == "purchase":
             return type_name, 0.0
-        if quantity <= 1 or weight <= 0 or name == "rating":
+        if quantity <= 1 or weight <= 0 or name == "rating" or name in TAKEN_BACK_BY:
             return type_name, None
         return type_name, min(weight * (1 + math.log10(quantity)), limits.WEIGHT)
 

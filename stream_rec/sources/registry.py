@@ -5,6 +5,7 @@ many times the cost of reading it, so they are asked once for what reads it.
 """
 
 import io
+import re
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -93,15 +94,9 @@ class Registry:
     def _load(self, prefix: bytes) -> Reader:
         named = SchemaId("AVRO")
         named.from_bytes(io.BytesIO(prefix))
-        label, form = (
-            named.id if named.guid is None else named.guid,
-            "serialized" if self._format == "protobuf" else None,
-        )
+        label = named.id if named.guid is None else named.guid
         try:
-            if named.id is None:
-                schema = self._client.get_schema_by_guid(str(named.guid), form)
-            else:
-                schema = self._client.get_schema(named.id, None, form)
+            schema = self._fetch(named, "serialized" if self._format == "protobuf" else None)
         except Exception as error:  # Whatever a proxy may answer, the message is not to blame.
             if isinstance(error, SchemaRegistryError) and error.error_code == _NO_SUCH_SCHEMA:
                 raise Rejected(f"the registry has no schema {label}") from None
@@ -115,6 +110,16 @@ class Registry:
         except Exception as error:
             raise Rejected(f"schema {label} cannot be read ({type(error).__name__})") from None
 
+    def _fetch(self, named: SchemaId, form: str | None) -> Schema:
+        try:
+            if named.id is None:
+                return self._client.get_schema_by_guid(str(named.guid), form)
+            return self._client.get_schema(named.id, None, form)
+        except SchemaRegistryError as error:
+            if form and error.http_status_code in (400, 422):  # A schema of another type may have no such form.
+                return self._fetch(named, None)
+            raise
+
     def _reader(self, schema: Schema, start: int) -> Reader:
         if self._format == "avro":
             parsed = AvroDeserializer(self._client)._get_parsed_schema(schema)
@@ -126,8 +131,8 @@ class Registry:
         return reader
 
     def _protobuf_reader(self, schema: Schema) -> Reader:
-        if " " in (schema.schema_str or ""):
-            raise OSError("it gives Protobuf schemas only as text, and we need format=serialized")
+        if not re.fullmatch(r"[\w+/=\s]*", schema.schema_str or ""):
+            raise OSError("it does not give Protobuf schemas in Base64, as Confluent's does for format=serialized")
         deserializer = ProtobufDeserializer(Empty, schema_registry_client=self._client)
         file, pool = deserializer._get_parsed_schema(schema)
         describe = partial(deserializer._get_message_desc, pool, pool.FindFileByName(file.name))

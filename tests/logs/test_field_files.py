@@ -212,7 +212,7 @@ def test_quantities_and_returns(write):
     rows = "bo,pan,1,1600000000\nbo,pot,10,1600000001\nbo,pan,-1,1600000002\n"
     path = write("CustomerID,StockCode,Quantity,InvoiceDate\n" + rows)
     assert [event[2] for event in events(path, "type")] == ["purchase", "purchase", "refund"]
-    assert weights(path) == [1, 2, 0]
+    assert weights(path) == [1, 1, 0]
     # Replay must still know the rows of a log that was sent with its quantities unread.
     assert read_log([path]).digest == read_log([path], LogOptions({"quantity": ""})).digest
     with pytest.raises(StreamRecError, match="line 2: quantity 'some' is not a plain number"):

@@ -6,7 +6,7 @@ import java.io.ByteArrayOutputStream;
 import java.io.InputStreamReader;
 import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
-import java.util.HexFormat;
+import java.util.Base64;
 import java.util.Optional;
 import org.apache.avro.Schema;
 import org.apache.avro.generic.GenericDatumReader;
@@ -14,7 +14,8 @@ import org.apache.avro.generic.GenericDatumWriter;
 import org.apache.avro.io.DecoderFactory;
 import org.apache.avro.io.EncoderFactory;
 
-/** Reads lines of format, schema id, schema and JSON, with tabs between. Prints each as a framed message, in hex. */
+/** Reads lines of format, schema id, schema and JSON, with tabs between.
+ * Prints each as a framed message and, for Protobuf, its file's descriptor, in Base64. */
 public class Encoder {
     public static void main(String[] arguments) throws Exception {
         var lines = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
@@ -22,19 +23,23 @@ public class Encoder {
             String[] words = line.split("\t");
             var out = new ByteArrayOutputStream();
             out.write(ByteBuffer.allocate(5).put((byte) 0).putInt(Integer.parseInt(words[1])).array());
+            byte[] descriptor = {};
             if (words[0].equals("AVRO")) {
                 var schema = new Schema.Parser().parse(words[2]);
                 Object record = new GenericDatumReader<>(schema).read(null, DecoderFactory.get().jsonDecoder(schema, words[3]));
                 new GenericDatumWriter<>(schema).write(record, EncoderFactory.get().directBinaryEncoder(out, null));
             } else {
-                var types = FileDescriptorUtils.protoFileToFileDescriptor(words[2], "shop/shop.proto", Optional.of("shop")).getMessageTypes();
+                var file = FileDescriptorUtils.protoFileToFileDescriptor(words[2], "shop.proto", Optional.empty());
+                var types = file.getMessageTypes();
+                descriptor = file.toProto().toByteArray();
                 var message = DynamicMessage.newBuilder(types.get(types.size() - 1));
                 JsonFormat.parser().merge(words[3], message);
                 // The path to the file's last message type: its length and its one index, both in zigzag form.
                 out.write(new byte[] {2, (byte) (2 * (types.size() - 1))});
                 message.build().writeTo(out);
             }
-            System.out.println(HexFormat.of().formatHex(out.toByteArray()));
+            var base64 = Base64.getEncoder();
+            System.out.println(base64.encodeToString(out.toByteArray()) + "," + base64.encodeToString(descriptor));
         }
     }
 }

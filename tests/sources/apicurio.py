@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import tarfile
+from base64 import b64decode
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -34,6 +35,8 @@ def _fetch():
 class Apicurio:
     def __init__(self, url):
         self.url = url
+        self.descriptors = {}
+        """By schema id, for a test's gateway to answer with."""
 
     def register(self, subject, kind, schema, references=()):
         body = {"schemaType": kind, "schema": schema, "references": list(references)}
@@ -43,14 +46,18 @@ class Apicurio:
 
 
 def encoded_by_java(messages):
-    """Each is (format, schema id, schema, value). The registry's jars hold Avro's and Protobuf's Java libraries."""
+    """Each is (format, schema id, schema, value), and gives its bytes and its Protobuf descriptor in Base64.
+
+    The registry's jars hold Avro's and Protobuf's Java libraries.
+    """
     lines = "".join(
         f"{kind}\t{number}\t{' '.join(schema.split())}\t{json.dumps(value)}\n"
         for kind, number, schema, value in messages
     )
     jars = os.pathsep.join(str(FOLDER / "lib" / part / "*") for part in ("main", "boot"))
     command = [program("java-21"), *QUICK_START, "-cp", jars, Path(__file__).with_name("Encoder.java")]
-    return list(map(bytes.fromhex, subprocess.check_output(command, input=lines, text=True).split()))
+    printed = (line.split(",") for line in subprocess.check_output(command, input=lines, text=True).split())
+    return [(b64decode(message), descriptor) for message, descriptor in printed]
 
 
 @contextmanager

@@ -78,14 +78,14 @@ def test_an_order_gives_an_event_for_each_line_with_an_item():
             made(order | broken, **ORDERS)
 
 
-def test_two_lines_for_one_item_both_count_and_quantities_weigh():
-    products = [*lines("a", "a"), {"sku": "b", "quantity": "10"}, {"sku": "c", "quantity": -1}]
+def test_two_lines_for_one_item_both_count_and_a_negative_quantity_is_a_return():
+    products = [*lines("a", "a"), {"sku": "b", "quantity": "0"}, {"sku": "c", "quantity": -1}]
     events = made(segment(0, "order completed", products=products), "event_id", "type", "weight", preset="rudderstack")
     assert len({event_id for event_id, *_ in events}) == 4
     assert [event[1:] for event in events] == [
         ("purchase", None),
         ("purchase", None),
-        ("purchase", 2),
+        ("purchase", 0),
         ("refund", None),
     ]
 

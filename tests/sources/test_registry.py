@@ -1,8 +1,8 @@
 """Avro, Protobuf and JSON Schema, through a real registry."""
 
 import json
+import re
 import threading
-from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
@@ -26,8 +26,9 @@ def record(name, **fields):
 
 CUSTOMER = record("Customer", id="long")
 PLACED_AT = {"type": "long", "logicalType": "timestamp-millis"}
+JSON_SCHEMA = {"$schema": "http://json-schema.org/draft-07/schema#", "type": "object"}
 PROTO = """
-syntax = "proto3"; package shop; import "google/protobuf/timestamp.proto";
+syntax = "proto3"; import "google/protobuf/timestamp.proto";
 message Line { string sku = 1; int32 quantity = 2; } message Customer { int64 id = 1; }
 message Order { Customer customer = 1; repeated Line lines = 2; google.protobuf.Timestamp placed_at = 3; %s }
 """
@@ -70,19 +71,48 @@ def written(registry):
         messages.append(
             ("PROTOBUF", registry.register("proto", "PROTOBUF", PROTO % added), PROTO % added, value | in_words)
         )
-    framed = encoded_by_java(messages)
+    framed, descriptors = zip(*encoded_by_java(messages), strict=True)
+    registry.descriptors |= {message[1]: each for message, each in zip(messages, descriptors, strict=True) if each}
     as_json = [
         b"\0"
-        + registry.register("json", "JSON", json.dumps({"type": "object", "title": title})).to_bytes(4)
+        + registry.register("json", "JSON", json.dumps(JSON_SCHEMA | {"title": title})).to_bytes(4)
         + json.dumps(value | in_words).encode()
         for title, value in (("Order", order(7, "tea", "jug")), ("Order2", order(8, "mug")))
     ]
     return {"avro": framed[:2], "protobuf": framed[2:], "json-schema": as_json}
 
 
+@pytest.fixture
+def gateway(registry):
+    """Stands before the registry, and answers with its `failure` while it has one.
+
+    Apicurio leaves a Protobuf schema's serialized form unencoded. This gives it in Base64, as Confluent's API does.
+    """
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            server.asked += 1
+            if (failure := server.failure) == "hang up":
+                return
+            answer = httpx.Response(failure, text="<html>") if failure else httpx.get(registry.url + self.path)
+            found = re.fullmatch(r"/schemas/ids/(\d+)\?format=serialized", self.path)
+            if found and answer.is_success:
+                answer = httpx.Response(200, json=answer.json() | {"schema": registry.descriptors[int(found[1])]})
+            self.send_response(answer.status_code)
+            self.end_headers()
+            self.wfile.write(answer.content)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.failure, server.asked, server.url = None, 0, f"http://me:secret@127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever).start()
+        yield server
+        server.shutdown()
+
+
 @pytest.mark.parametrize("message_format", ["avro", "protobuf", "json-schema"])
-def test_orders_are_learned_while_their_schema_evolves(servers, settings, registry, written, message_format):
-    settings = with_source(servers, changed(settings, schema_registry=registry.url), format=message_format, **ORDERS)
+def test_orders_are_learned_while_their_schema_evolves(servers, settings, registry, gateway, written, message_format):
+    url = gateway.url if message_format == "protobuf" else registry.url
+    settings = with_source(servers, changed(settings, schema_registry=url), format=message_format, **ORDERS)
     good = written[message_format]
     other = written["avro" if message_format != "avro" else "json-schema"][0]
     bad = [b'{"plain": "json"}', b"\0\0\0\x70\0abc", good[0][:-3], other]
@@ -104,42 +134,18 @@ def test_the_schemas_id_may_come_in_a_header(servers, settings, registry, writte
         eventually(lambda: len(history(api, 7)) == 2)
 
 
-@contextmanager
-def gateway(url):
-    """Stands before the registry, and answers with its `failure` while it has one."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            server.asked += 1
-            if (failure := server.failure) == "hang up":
-                return
-            answer = httpx.Response(failure, text="<html>") if failure else httpx.get(url + self.path)
-            self.send_response(answer.status_code)
-            self.end_headers()
-            self.wfile.write(answer.content)
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.failure, server.asked = "hang up", 0
-        threading.Thread(target=server.serve_forever).start()
-        try:
-            yield server
-        finally:
-            server.shutdown()
-
-
-def test_while_the_registry_is_away_messages_wait_and_other_topics_go_on(servers, settings, registry, written, caplog):
-    with gateway(registry.url) as between:
-        address = f"http://me:secret@127.0.0.1:{between.server_port}"
-        settings = with_source(servers, changed(settings, schema_registry=address), format="avro", **ORDERS)
-        with consuming(settings), serving(settings) as api:
-            ends = produce(settings, written["avro"], wait=False)
-            for at, failure in enumerate(("hang up", 401, 404, 200)):
-                between.failure, enough = failure, between.asked + 1
-                eventually(lambda enough=enough: between.asked >= enough)
-                send(settings, [{"user_id": "bo", "item_id": at, "type": "view"}])
-            assert [api.get("status")[name] for name in ("events_learned", "lag")] == [4, 2]
-            between.failure = None
-            Store(settings).wait_for(ends, 180)
-            assert [api.get("status")[name] for name in ("events_learned", "events_rejected")] == [7, 0]
+def test_while_the_registry_is_away_messages_wait_and_other_topics_go_on(servers, settings, gateway, written, caplog):
+    settings = with_source(servers, changed(settings, schema_registry=gateway.url), format="avro", **ORDERS)
+    gateway.failure = "hang up"
+    with consuming(settings), serving(settings) as api:
+        ends = produce(settings, written["avro"], wait=False)
+        for at, failure in enumerate(("hang up", 401, 404, 200)):
+            gateway.failure, enough = failure, gateway.asked + 1
+            eventually(lambda enough=enough: gateway.asked >= enough)
+            send(settings, [{"user_id": "bo", "item_id": at, "type": "view"}])
+        assert [api.get("status")[name] for name in ("events_learned", "lag")] == [4, 2]
+        gateway.failure = None
+        Store(settings).wait_for(ends, 180)
+        assert [api.get("status")[name] for name in ("events_learned", "events_rejected")] == [7, 0]
     assert "wait. Cannot get a schema from the registry" in caplog.text
     assert "secret" not in caplog.text
