@@ -43,7 +43,7 @@ def compare(users, items):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--users", type=int, nargs="+", default=[20_000, 200_000])
+    parser.add_argument("--users", type=int, nargs="+", default=[10_000, 100_000])
     parser.add_argument("--items", type=int, default=10_000)
     given = parser.parse_args()
     print("| Users | Items | Ours, lists/s | A loop with `Client` | Ratio | A loop with `http.client` | Ratio |")

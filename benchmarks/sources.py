@@ -74,7 +74,7 @@ def backlog(events, encode, source, registry):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--events", type=int, default=500_000, help="So many of ML-1M's first, as views.")
+    parser.add_argument("--events", type=int, default=300_000, help="So many of ML-1M's first, as views.")
     plain = [row | {"type": "view"} for row in movielens().drop("rating").head(parser.parse_args().events).to_dicts()]
     with_ids = [event | {"event_id": str(uuid.UUID(int=number))} for number, event in enumerate(plain)]
     print(f"On {BROKER}. Each ratio is to our own JSON above it.\n")

@@ -44,7 +44,7 @@ def test_the_event_types_and_examples_are_true():
         cells = [f"`{name}`", str(weight or ""), ", ".join(f"`{other}`" for other in SYNONYMS.get(name, ()))]
         assert " ".join(f"| {cell}".strip() for cell in cells) in page.read_text()
     examples = "".join(blocks(page, "json")).splitlines()
-    assert len([decode(line.encode()) for line in examples]) == 6
+    assert len([decode(line.encode()) for line in examples]) == 8
 
 
 def test_every_toml_example_loads(tmp_path):

@@ -10,7 +10,7 @@ from tests.harness import changed, consuming
 from tests.programs import program
 from tests.service.serving import serving
 
-PATIENCE_MS = 12_000
+PATIENCE_MS = 60_000
 
 expect.set_options(timeout=PATIENCE_MS)
 

@@ -14,7 +14,7 @@ from tests.harness import environment, free_port, ready, running
 from tests.programs import program
 
 PAGE = (Path(__file__).parents[2] / "docs/tutorial.md").read_text()
-STEPS = PAGE[PAGE.index("## 1. ") : PAGE.index("## 9. ")]
+STEPS = PAGE[PAGE.index("## 1. ") : PAGE.index("## 11. ")]
 BLOCK = re.compile(r"(?:`([\w.]+)`:\n\n)?```(\w+)\n(.*?)```", re.DOTALL)
 """A code block, with the name of the file that the reader is told to save it as."""
 COMMAND = re.compile(r"^\$ (.*\n(?:(?:(?<=\\\n)|(?= {4}\{\")).*\n)*)", re.MULTILINE)

@@ -916,12 +916,16 @@ export interface components {
         /**
          * Receipt
          * @description `stored` says that the write is already in Redis, and not only on the topic.
+         *
+         *     With a preset, `accepted` counts what the messages yielded, and `skipped` the messages that yielded nothing.
          */
         Receipt: {
             /** Accepted */
             accepted: number;
             /** Stored */
             stored: boolean;
+            /** Skipped */
+            skipped?: number;
         };
         /**
          * Recommendations
@@ -2028,6 +2032,10 @@ export interface operations {
             query?: {
                 /** @description Answer only once the write is in Redis, where every read sees it. */
                 wait?: boolean;
+                /** @description The body is messages in this shape. */
+                preset?: "segment" | "rudderstack" | "ga4" | "snowplow" | "debezium";
+                /** @description The body is messages like those of the source with this topic. */
+                source?: string;
             };
             header?: never;
             path?: never;
