@@ -113,7 +113,10 @@ def join_local_stack(settings: Settings) -> Settings:
         raise StreamRecError(
             f"No local stack runs in {settings.data_dir}. Start one: stream-rec up --data-dir {settings.data_dir}"
         ) from None
-    return settings.model_copy(update=dict(ConnectionSettings(**stack, data_dir=settings.data_dir)))
+    kept = {
+        name: getattr(settings, name) for name in ("data_dir", "sources", "schema_registry", "schema_registry_options")
+    }
+    return settings.model_copy(update=dict(ConnectionSettings(**stack, **kept)))
 
 
 def _check_names(names: Iterable[str], source: str) -> None:

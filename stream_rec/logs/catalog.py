@@ -1,6 +1,7 @@
 """Reading catalogues: a row for each item, with the fields of `PUT /v1/items`."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
@@ -15,7 +16,7 @@ from stream_rec.contracts.catalog import PROPERTY
 from stream_rec.contracts.column_names import CATALOG_COLUMNS
 from stream_rec.contracts.events import ItemUpdate
 from stream_rec.contracts.item_rows import AVAILABILITY, is_available, split_categories, truth_of
-from stream_rec.contracts.times import EXPIRY_MILLISECONDS_FROM
+from stream_rec.contracts.times import EXPIRY_MILLISECONDS_FROM, to_unambiguous
 from stream_rec.errors import Rejected, StreamRecError, describe
 from stream_rec.logs.bad_rows import BadRows
 from stream_rec.logs.catalog_table import CatalogTable, read_catalog_table
@@ -79,7 +80,10 @@ def read_catalog(path: Path, options: LogOptions | None = None) -> CatalogFile:
         counts += f"; unavailable: {unavailable:,}"
     if repeats := len(accepted) - len(items):
         counts += f"; rows that repeat an id, and change its item: {repeats:,}"
-    return CatalogFile(items, [layout, counts, *bad_rows.report()])
+    untitled = (
+        [] if "title" in table.names else ["No column was taken for the title. Name one with --columns title=COLUMN"]
+    )
+    return CatalogFile(items, [layout, counts, *untitled, *bad_rows.report()])
 
 
 def _parse(table: CatalogTable, options: LogOptions, file: str) -> pl.DataFrame:
@@ -116,13 +120,18 @@ def _parse(table: CatalogTable, options: LogOptions, file: str) -> pl.DataFrame:
         categories=tags,
         available="truth",
         expires_at=expiry,
-        published_at=published.clip(lower_bound=0),
+        published_at=published,
     )
 
 
 def _encoded(row: Mapping[str, Any], readers: Mapping[str, Reader], earlier: bytes | None) -> bytes:
     """Raises `Rejected`."""
     item = {field: row[field] for field in _FIELDS if row[field] is not None}
+    if "published_at" in item:
+        item["published_at"] = to_unambiguous(item["published_at"])
+    if item.get("description", "").startswith('["'):  # A list of paragraphs.
+        with suppress(ValueError, TypeError):
+            item["description"] = " ".join(from_json(item["description"], allow_partial="trailing-strings"))
     for field, form in _JSON_FIELDS.items():
         try:
             item |= {field: from_json(row[field])} if row[field] else {}

@@ -1,5 +1,6 @@
 """Catalogue changes from messages that each hold a row of a product table."""
 
+import re
 from collections.abc import Iterator
 from datetime import date, datetime, time
 from decimal import Decimal
@@ -11,7 +12,7 @@ from pydantic import ValidationError
 
 from stream_rec.config.sources import Source
 from stream_rec.contracts import limits
-from stream_rec.contracts.column_names import CATALOG_COLUMNS, spelling
+from stream_rec.contracts.column_names import CATALOG_COLUMNS, is_confidential, spelling
 from stream_rec.contracts.conditions import OWN_FIELDS
 from stream_rec.contracts.item_rows import item_from_row
 from stream_rec.contracts.messages import COMMAND, Command
@@ -64,7 +65,7 @@ class ItemChanges:
             if get:
                 columns[role], cells[f"__{role}"] = f"__{role}", plain(get(seen, None))
         item = item_from_row({name: value for name, value in cells.items() if value != _UNCHANGED}, columns)
-        properties = item.pop("properties", None) or {}
+        properties = {name: value for name, value in item.pop("properties", {}).items() if not is_confidential(name)}
         if self._properties is not None:
             properties = {name: plain(get(seen, None)) for name, get in self._properties.items() if get}
         item = {name: _field(name, value) for name, value in item.items()}
@@ -114,12 +115,22 @@ def _storable(properties: dict[str, Any]) -> dict[str, Any]:
             kept[name] = read_time(value)
         elif isinstance(value, list) and not any(isinstance(each, dict | list) for each in value):
             kept[name] = [str(each)[: limits.TITLE_CHARACTERS] for each in value[: limits.TAG_COUNT]]
+        elif isinstance(value, str) and name.lower().endswith("price"):
+            kept[name] = _price(name, value)
         elif isinstance(value, str):
             kept[name] = value[: limits.TITLE_CHARACTERS]
         elif value is None or isinstance(value, int | float):
             kept[name] = value
     wanted = [name for name, value in kept.items() if name not in OWN_FIELDS and value != _UNCHANGED]
     return {name: kept[name] for name in wanted[: limits.TAG_COUNT]}
+
+
+def _price(name: str, text: str) -> float | str:
+    if re.fullmatch(r"-?\d{1,15}(\.\d+)?", text):
+        return float(text)
+    if len(text) % 4 == 0 and re.fullmatch(r"[A-Za-z0-9+/]+={0,2}", text) and not (text.istitle() and text.isalpha()):
+        raise Rejected(f"{name[:40]}: is in Base64, with no schema. Set Debezium's decimal.handling.mode to double")
+    return text[: limits.TITLE_CHARACTERS]
 
 
 def _checked(command: dict[str, Any]) -> Command:

@@ -15,6 +15,7 @@ from stream_rec.errors import StreamRecError
 from stream_rec.logs.catalog import read_catalog
 from stream_rec.logs.options import LogOptions
 from stream_rec.logs.reader import read_log
+from tests.sources.messages import VISITS, as_lines
 
 
 def items(path, **columns):
@@ -37,6 +38,7 @@ def weights(path, **columns):
         'Book Id,Title,ISBN\n7,Dunes,"="""""\n8,Fjords,"=""0012"""\n',
         "sku,id,name\nsame,7,Dunes\nsame,8,Fjords\n",
         '[{"item_id": 7, "title": "Dunes"},\n {"item_id": 8, "title": "Fjords"}]',
+        "{'asin': '7', 'title': 'Dunes'}\n{'asin': '8', 'title': 'Fjords'}\n",
         '{\n "products": [{"id": 7, "title": "Dunes"}, {"id": 8, "title": "Fjords"}]\n}',
     ],
 )
@@ -71,11 +73,11 @@ def test_lists_of_categories(write, name, cells, first):
 
 def test_further_columns_become_typed_properties_unless_left_out(write):
     path = write(
-        "id;Unit Price;Size;zip;Organic;regions;kg;cost;stock\n"
-        "a;1.299,50 €;42;0150;yes;EU|US;1,5;3;0\n"
-        "b;on request;M;1010;no;EU;NA;4;2\n"
+        "id;Unit Price;Size;zip;Organic;regions;kg;Unit cost;note;stock\n"
+        "a;1.299,50 €;42;0150;yes;EU|US;1,5;3;x;0\n"
+        "b;on request;M;1010;no;EU;NA;4;y;2\n"
     )
-    first, second = items(path, **{"properties.cost": "", "properties.price": "Unit Price"}).values()
+    first, second = items(path, **{"properties.note": "", "properties.price": "Unit Price"}).values()
     typed = {"price": 1299.5, "size": "42", "zip": "0150", "organic": True, "regions": ["EU", "US"], "kg": 1.5}
     assert first == {"available": False, "properties": typed | {"stock": 0}}
     assert (second["available"], second["properties"]["price"], "kg" in second["properties"]) == (
@@ -84,6 +86,25 @@ def test_further_columns_become_typed_properties_unless_left_out(write):
         False,
     )
     assert items(path, properties="")["a"] == {"available": False}
+
+
+def test_a_date_before_1970_is_kept(write):
+    model = Recommender()
+    model.put_items(read_catalog(write("id,release_date\nolder,1895-12-28\nold,1942-11-26\nnew,1999-01-01\n")))
+    assert [item.id for item in model.recommend(strategy="latest", filter="published_at < '1950-01-01'")] == [
+        "old",
+        "older",
+    ]
+
+
+def test_a_column_that_names_most_users_na_is_not_the_user(write):
+    rows = "".join(f"{at // 2};NA;tea\n" for at in range(40))
+    assert len({user for user, _ in events(write("sessionId;userId;itemId\n" + rows))}) == 20
+
+
+def test_a_file_of_messages_with_no_preset_says_which_to_give(write):
+    with pytest.raises(StreamRecError, match="--preset ga4"):
+        events(write(as_lines(VISITS["ga4"])))
 
 
 def test_a_merchant_feed(write):

@@ -116,7 +116,14 @@ def test_snowplows_columns_are_where_its_documentation_puts_them():
 
 def test_a_row_of_a_table_becomes_an_item():
     row = {"id": 5, "sku": "x", "name": "Pan", "description": "__debezium_unavailable_value", "tags": "Iron, Cook"}
-    row |= {"price": Decimal("12.50"), "stock": 0, "colour": None, "photo": b"\x89", "expires_at": 21_915}
+    row |= {
+        "price": Decimal("12.50"),
+        "stock": 0,
+        "colour": None,
+        "photo": b"\x89",
+        "unitCost": 4,
+        "expires_at": 21_915,
+    }
     expected = {
         "item_id": 5,
         "title": "Pan",
@@ -127,6 +134,8 @@ def test_a_row_of_a_table_becomes_an_item():
     expected["properties"] = {"sku": "x", "price": 12.5, "stock": 0, "colour": None}
     for message in ({"op": "u", "before": None, "after": row}, row | {"__deleted": "false"}):
         assert made(message, "item", preset="debezium") == [(expected,)]
+    with pytest.raises(Rejected, match="price: is in Base64"):
+        made({"op": "u", "after": row | {"price": "BOI="}}, preset="debezium")
     own = {"preset": "debezium", "fields": {"item_id": "sku"}, "properties": {"eur": "price"}}
     ((item,),) = made({"op": "c", "after": row}, "item", key={"id": 5}, **own)
     assert (item["item_id"], item["properties"]) == ("x", {"eur": 12.5})

@@ -10,9 +10,10 @@ from confluent_kafka.admin import AdminClient, NewTopic
 
 from consumers.dead_letters.queue import DeadLetterQueue
 from consumers.dead_letters.resend import send_again
+from stream_rec.settings import join_local_stack, load_settings
 from stream_rec.store.connection import Store
-from tests.harness import changed, consuming, eventually, run
-from tests.service.serving import serving
+from tests.harness import changed, consuming, eventually, free_port, ready, run, running
+from tests.service.serving import Api, serving
 from tests.sources.messages import HISTORY, VISITS, as_lines, history, lines, produce, segment, with_source
 
 
@@ -172,3 +173,13 @@ def test_preview_shows_what_messages_would_become_and_learns_nothing(servers, se
         == shown.stdout
     )
     assert (letters(theirs), Store(theirs).manifest()) == ([], None)
+
+
+def test_a_local_stack_reads_its_sources(tmp_path):
+    (config := tmp_path / "shop.toml").write_text('[[sources]]\ntopic = "analytics"\npreset = "segment"\n')
+    flags, port = ("--config", config, "--data-dir", tmp_path / "data"), free_port()
+    with running("up", *flags, "--port", port) as stack, ready(stack, port) as http:
+        produce(join_local_stack(load_settings(config, data_dir=tmp_path / "data")), VISITS["segment"])
+        assert history(Api(http), "ana") == HISTORY
+        assert http.post("/v1/events?source=analytics", json=VISITS["segment"][0]).json()["skipped"] == 1
+        assert "Of the last 9 messages" in run("preview", *flags).stderr

@@ -7,7 +7,7 @@ import polars as pl
 
 from stream_rec.contracts import limits
 from stream_rec.contracts.catalog import PROPERTY
-from stream_rec.contracts.column_names import CATALOG_COLUMNS, spelling
+from stream_rec.contracts.column_names import CATALOG_COLUMNS, is_confidential, spelling
 from stream_rec.contracts.conditions import OWN_FIELDS
 from stream_rec.contracts.item_rows import AVAILABILITY
 from stream_rec.logs.columns import values
@@ -66,8 +66,20 @@ class CatalogRoles(ColumnRoles):
     def _suggest(self, table: Table) -> Chosen:
         named = [index for index in range(table.width) if values.are_names(table.values(index))] or [0]
         item = max(named, key=lambda index: values.distinct_share(table.values(index)))
-        titles = [index for index in named if index != item and not values.are_numbers(table.values(index))]
-        return {"item": item} | ({"title": titles[0]} if titles and not table.header else {})
+        texts = {index: table.values(index).drop_nulls() for index in named if index != item and not table.header}
+        spaces = {
+            index: int(each.str.contains(" ").sum()) * values.distinct_share(each) for index, each in texts.items()
+        }
+        titles = sorted(
+            (index for index in texts if not values.are_numbers(texts[index])),
+            key=lambda at: spaces[at] < len(texts[at]) / 4,
+        )
+        return {"item": item} | ({"title": titles[0]} if titles else {})
+
+    def _guess_by_name(self, table: Table, chosen: Chosen) -> None:
+        super()._guess_by_name(table, chosen)
+        if "item" not in chosen and "item" not in self.given:
+            raise self._refusal(table, "None has a usual name for the items' ids", self._suggest(table))
 
     def _review(self, table: Table, chosen: Chosen) -> str:
         """Further columns become properties, unless `properties=` says that there are none."""
@@ -77,6 +89,7 @@ class CatalogRoles(ColumnRoles):
         for index, column in enumerate(table.header):
             name = property_name(column)[: limits.ID_CHARACTERS]
             is_wanted = name and name not in OWN_FIELDS and not re.fullmatch(r"unnamed_\d+", name)
+            is_wanted = is_wanted and not is_confidential(column)
             if is_wanted and index not in taken and PROPERTY + name not in self.given and table.values(index).count():
                 if sum(role.startswith(PROPERTY) for role in chosen) >= limits.TAG_COUNT:
                     return f", since an item has at most {limits.TAG_COUNT} properties"

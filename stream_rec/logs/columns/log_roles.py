@@ -1,6 +1,7 @@
 """The roles of a log's columns."""
 
 import re
+from collections.abc import Callable
 
 import polars as pl
 
@@ -15,8 +16,8 @@ _BY_POSITION = {
     "timestamp": values.could_be_times,
     "time_of_day": values.are_clocks,
 }
-_MUST_AGREE = {
-    "user": values.are_names,
+_MUST_AGREE: dict[str, Callable[[pl.Series], bool]] = {
+    "user": lambda column: values.are_names(column) and not values.has_many_placeholders(column),
     "item": values.are_names,
     "quantity": values.are_numbers,
     "count": values.are_counts,
@@ -55,12 +56,19 @@ class LogRoles(ColumnRoles):
 
     def _suggest(self, table: Table) -> Chosen:
         free, found = list(range(table.width)), Chosen()
+        if table.width > len(_BY_POSITION) - 1 and values.are_row_numbers(table.values(0)):
+            free.remove(0)
         tests = (values.are_dates, "timestamp"), (values.are_types, "type"), (values.are_names, "user")
         for test, role in (*tests, (values.are_names, "item"), (values.are_times, "timestamp")):
             if role not in found and (fitting := [index for index in free if test(table.values(index))]):
                 free.remove(found.setdefault(role, fitting[0]))
-        if len(free) == 1 and "type" not in found and values.are_numbers(only := table.values(free[0])):
-            found["rating" if values.are_ratings(only) else "count"] = free[0]
+        # A small number far from the ids may be anything, such as a category.
+        numbers = [index for index in free if values.are_numbers(table.values(index))]
+        if len(numbers) == 1 and "type" not in found:
+            if not values.are_ratings(only := table.values(numbers[0])):
+                found |= {"count": numbers[0]} if values.are_counts(only) and "timestamp" not in found else {}
+            elif numbers[0] == len(self.required):
+                found["rating"] = numbers[0]
         return {role: found[role] for role in self.usual_names if role in found}
 
     def _review(self, table: Table, chosen: Chosen) -> str:

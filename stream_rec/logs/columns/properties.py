@@ -25,12 +25,14 @@ def property_reader(name: str, column: pl.Series, decimal_comma: bool) -> Reader
     """All of a column's values get one type, so that `42` among sizes such as `M` stays text."""
     texts = column.drop_nulls().unique()
     given = texts.filter(~texts.is_in(NO_VALUE))
+    if not len(given):
+        return lambda _text: None
     if re.search("price|cost", name, re.IGNORECASE) and given.str.contains(r"\d").any():
         return lambda text: None if text in NO_VALUE else _money(text)
     could_be_lists = not decimal_comma and given.str.contains(r",\d{3}").any()
-    if len(given) and given.str.contains(f"^{_NUMBER}$").all() and not could_be_lists:
+    if given.str.contains(f"^{_NUMBER}$").all() and not could_be_lists:
         return lambda text: None if text in NO_VALUE else _number(text.replace(",", "."))
-    if len(given) and given.str.to_lowercase().is_in(list(_BOOLEANS)).all():
+    if given.str.to_lowercase().is_in(list(_BOOLEANS)).all():
         return lambda text: _BOOLEANS.get(text.lower())
     if given.str.contains(r"(?s)^\[.*\]$").all() or (holds_lists(name) or given.str.contains(r"^[^|]+\|[^ ]").any()):
         separators = category_separators(name, column)

@@ -109,5 +109,14 @@ def are_names(column: pl.Series) -> bool:
     return not (_mostly(column, lambda text: text.lower() in ("true", "false")) or are_dates(column))
 
 
+def has_many_placeholders(column: pl.Series) -> bool:
+    """One `NA` may be someone's id. Many stand for everyone who is not signed in."""
+    return column.is_in(NO_VALUE).sum() > max(len(column) / 10, 5)
+
+
+def are_row_numbers(column: pl.Series) -> bool:
+    return len(column) > 5 and column.to_list() in ([str(at + first) for at in range(len(column))] for first in (0, 1))
+
+
 def distinct_share(column: pl.Series) -> float:
     return column.drop_nulls().n_unique() / len(column) if len(column) else 1.0

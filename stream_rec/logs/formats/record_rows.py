@@ -6,11 +6,18 @@ from typing import Any
 import polars as pl
 
 from stream_rec.contracts.column_names import spelling
+from stream_rec.errors import StreamRecError
 from stream_rec.logs.columns.roles import ColumnRoles, Table
 from stream_rec.logs.formats.block import ORIGIN_SCHEMA, RowBlock, describe_layout
 from stream_rec.logs.formats.records import Record, RecordBlock, as_text
 
 _SAMPLE_RECORDS = 1_000
+_MARKS = {
+    "segment": {"messageId", "event", "properties"},
+    "ga4": {"user_pseudo_id", "event_name", "items"},
+    "debezium": {"op", "before", "after"},
+}
+"""Keys that tell a maker's messages."""
 
 
 def record_rows(blocks: Iterable[RecordBlock], name: str, roles: ColumnRoles) -> Iterator[RowBlock]:
@@ -18,6 +25,7 @@ def record_rows(blocks: Iterable[RecordBlock], name: str, roles: ColumnRoles) ->
     nested = None
     for records, kind, open_ended in blocks:
         if not keys:
+            _refuse_messages(records[:_SAMPLE_RECORDS], name, roles)
             nested = _nested_key(records[:_SAMPLE_RECORDS], roles)
         if nested:
             records, kind = _unnested(records, nested), f"{kind}, a row for each of {nested!r}"
@@ -43,6 +51,13 @@ class _Columns(dict[int, pl.Series]):
         name = self._names[index]
         self[index] = pl.Series([as_text(record.fields.get(name)) for record in self._records], dtype=pl.String)
         return self[index]
+
+
+def _refuse_messages(records: list[Record], name: str, roles: ColumnRoles) -> None:
+    keys = {key for record in records for key in record.fields}
+    for preset, marks in _MARKS.items():
+        if marks <= keys and not roles.given:
+            raise StreamRecError(f"{name} holds messages that need a mapping. Give --preset {preset}")
 
 
 def _nested_key(records: list[Record], roles: ColumnRoles) -> str | None:

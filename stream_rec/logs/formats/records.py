@@ -1,5 +1,6 @@
 """Files of objects, such as JSON Lines."""
 
+import ast
 import json
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
@@ -30,6 +31,18 @@ class RecordBlock(NamedTuple):
 
 def json_lines(blocks: Iterable[TextBlock]) -> Iterator[RecordBlock]:
     return _lines(blocks, from_json, "JSON Lines")
+
+
+def python_lines(blocks: Iterable[TextBlock]) -> Iterator[RecordBlock]:
+    """Dicts as Python prints them, which older data sets have in place of JSON."""
+    return _lines(blocks, _python_literal, "Python's dicts")
+
+
+def _python_literal(text: str) -> Any:
+    try:
+        return ast.literal_eval(text.strip())
+    except (SyntaxError, TypeError, ValueError, RecursionError, MemoryError):
+        raise Rejected("not a dict as Python prints one") from None
 
 
 def json_document(text: str, name: str) -> Iterator[RecordBlock]:

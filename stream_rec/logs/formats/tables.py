@@ -18,6 +18,7 @@ from stream_rec.logs.formats.records import (
     frame_records,
     json_document,
     json_lines,
+    python_lines,
     snowplow_lines,
 )
 from stream_rec.logs.options import LogOptions
@@ -76,4 +77,6 @@ def _records(stream: Stream, name: str, encoding: str) -> Iterator[RecordBlock] 
         raise StreamRecError(f"{name} is not {encoding} text. If it is UTF-16, give --encoding utf-16-le")
     if re.match(r"\[\s*(\{|\]\s*$)|\{\s*\n", opening):
         return json_document("".join(block.text for block in text_blocks(stream, name, encoding, math.inf)), name)
-    return json_lines(text_blocks(stream, name, encoding)) if re.match(r"""\{\s*["'}]""", opening) else None
+    if not (found := re.match(r"""\{\s*(["'}])""", opening)):
+        return None
+    return (python_lines if found[1] == "'" else json_lines)(text_blocks(stream, name, encoding))

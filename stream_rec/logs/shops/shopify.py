@@ -71,8 +71,9 @@ def _variant(export: Export, product: Row, row: Row) -> Row:
         "stock": stock if is_counted else None,
         "image": cell(row, "variantimage", "variantimageurl") or cell(product, "imagesrc", "productimageurl"),
     }
-    others = export.others(product | row, _UNWANTED)
-    named = {re.sub(r" \(\w+\.metafields.*", "", name): value for name, value in others.items()}
+    shared = {name: value for name, value in product.items() if not re.match("variant|barcode|weight", name.lower())}
+    others = export.others(shared | row, _UNWANTED)
+    named = {re.sub(r" \(\w+\.metafields.*", "", name): value.removeprefix("'") for name, value in others.items()}
     return named | _options(export, product, row) | item
 
 

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from stream_rec.contracts.catalog import CatalogEntry
+from stream_rec.contracts.events import PropertyValue
 from stream_rec.contracts.type_bits import BUILT_IN
 from stream_rec.model import scoring
 from stream_rec.model.ranking.type_counts import TYPES
@@ -32,9 +34,19 @@ def search_items(live: LiveModel, text: str) -> list[dict[str, Any]]:
     exact = [row for row in [names.index(text.strip())] if row is not None and row < len(events)]
     others = (row for row in np.argsort(-events, kind="stable").tolist() if row not in exact)
     return [
-        {**catalog.describe(row), "events": int(events[row]), "listed": bool(catalog.listed_until[row] > time.time())}
+        {
+            **catalog.describe(row),
+            "properties": _short_properties(catalog.entry(row)),
+            "events": int(events[row]),
+            "listed": bool(catalog.listed_until[row] > time.time()),
+        }
         for row in islice(filter(matches, chain(exact, others)), MATCHES)
     ]
+
+
+def _short_properties(entry: CatalogEntry) -> dict[str, PropertyValue]:
+    """Enough to tell items with one title apart."""
+    return dict(islice(((name, value) for name, value in entry.properties.items() if len(str(value)) <= 30), 6))
 
 
 def item_sheet(live: LiveModel, item_id: str) -> dict[str, Any]:

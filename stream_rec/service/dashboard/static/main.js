@@ -105,5 +105,9 @@ find("#forget-key").addEventListener("click", () => {
   forgetKey();
   location.reload();
 });
+// These are no links, since the address's fragment holds the user and the item.
+for (const button of document.querySelectorAll("[data-goes-to]")) {
+  button.addEventListener("click", () => find(button.dataset.goesTo).scrollIntoView());
+}
 onUserPicked(showUser);
 poll();

@@ -20,5 +20,3 @@ export function showRejects({ rejects, events_rejected: total, command_flags: fl
   show(find("#reject-count"), ...(total ? [`${whole(total)} in all; `, command, " lists them"] : []));
   show(find("#rejects ol"), ...rejects.toSorted((one, other) => other.count - one.count).map(line));
 }
-
-find("#reject-sign").addEventListener("click", () => find("#rejects").scrollIntoView());

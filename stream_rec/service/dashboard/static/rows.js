@@ -14,7 +14,7 @@ const CAUSES = {
   pinned: "Pinned here",
   rating: "High predicted rating",
   neighbours: "Liked by similar users",
-  similar: "Goes with this item",
+  similar: "Often chosen after this item, or like it",
   bought_together: "Bought with this item",
   viewed: "Viewed lately",
   bought: "Bought before",

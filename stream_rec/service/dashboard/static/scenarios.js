@@ -73,6 +73,9 @@ export function setProperties(names) {
 }
 
 const save = saving.reporting(async (named) => {
+  await showPreview();
+  const isEmpty = !preview.children.length && !preview.matches(".stale");
+  if (isEmpty && !confirm("No item passes in the preview. Save all the same?")) return;
   await put("v1/scenarios?wait=true", { ...readForm(), name: named });
   await loadStored(named);
   saving.tell(`Saved. Requests with scenario=${named} use it now.`, "good");

@@ -30,13 +30,14 @@ function ratingFor(stars) {
   return Math.min(fits ? (high * stars) / 5 : low + ((high - low) * (stars - 1)) / 4, high);
 }
 
-function historyRow(entry) {
+function deedsOn(entry) {
   const deeds = entry.types.filter((type) => type !== "rating").map(deedOf);
   if (entry.rating !== null) deeds.push(`rated ${short(entry.rating)}`);
-  return itemRow(entry, [deeds.join(", "), entry.events > 1 && counted(entry.events, "event"), ago(entry.timestamp)]);
+  return [deeds.join(", "), entry.events > 1 && counted(entry.events, "event"), ago(entry.timestamp)];
 }
 
-function listRow(item) {
+// `entry` is the item's in the history, if it has one.
+function listRow(item, entry) {
   const button = (text, label, event, done) => {
     const click = ({ detail: clicks }) => clicks > 1 || send(item, event, done);
     return html("button", { type: "button", "aria-label": label, title: label, click }, text);
@@ -46,7 +47,7 @@ function listRow(item) {
   );
   return itemRow(
     item,
-    reasonsFor(item),
+    [...reasonsFor(item), ...(entry ? deedsOn(entry) : [])],
     html(
       "span",
       { class: "actions", role: "group", "aria-label": nameOf(item) },
@@ -73,10 +74,11 @@ async function load() {
   show(find("#history-size"), user.known_user ? counted(user.history.length, "item") : "new user");
   show(find("#list-kind"), answer.variant && answer.variant !== "default" && `variant ${answer.variant}`);
   show(find("#attributes"), Object.entries(user.attributes).map((pair) => pair.join(" ")).join(" · "));
-  show(history, ...user.history.slice(0, historyRows).map(historyRow));
+  show(history, ...user.history.slice(0, historyRows).map((entry) => itemRow(entry, deedsOn(entry))));
   show(allHistory, `Show all ${whole(user.history.length)}`);
   allHistory.hidden = user.history.length <= historyRows;
-  show(list, ...answer.items.map(listRow));
+  const entries = new Map(user.history.map((entry) => [entry.item_id, entry]));
+  show(list, ...answer.items.map((item) => listRow(item, entries.get(item.item_id))));
   focusMap({ userId, listed, met: user.history.slice(0, ROWS).map((entry) => entry.item_id) });
 }
 
