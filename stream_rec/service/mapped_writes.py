@@ -3,10 +3,10 @@
 import time
 from functools import partial
 from typing import Annotated, Any
-from urllib.parse import parse_qs
 
 from fastapi import APIRouter, Query, Request
 from pydantic_core import to_json
+from starlette.datastructures import QueryParams
 from starlette.routing import Match
 from starlette.types import Scope
 
@@ -40,10 +40,7 @@ PARAMETERS = [
 class _MappedRoute(RawBodyRoute):
     def matches(self, scope: Scope) -> tuple[Match, Scope]:
         match, found = super().matches(scope)
-        if match is Match.NONE or parse_qs(scope["query_string"], keep_blank_values=True).keys() & {
-            b"preset",
-            b"source",
-        }:
+        if match is Match.NONE or QueryParams(scope["query_string"]).keys() & {"preset", "source"}:
             return match, found
         return Match.NONE, {}
 

@@ -82,3 +82,14 @@ def test_an_item_that_is_put_again_follows_at_once_and_a_saved_model_keeps_it(tm
         each.learn(0, "new", timestamp=START)
     assert loaded.recommend(0, now=START) == model.recommend(0, now=START)
     assert loaded.similar_items("new") == model.similar_items("new")
+
+
+@pytest.mark.parametrize(("others", "first"), [("tins", "wipes"), ("baby", "milk")])
+def test_a_product_page_leans_to_its_category_if_that_is_narrow(others, first):
+    shop = Recommender(train_reranker=False)
+    shelves = {"nappies": "baby", "wipes": "baby", "milk": "dairy"} | dict.fromkeys(range(200), others)
+    shop.put_items([{"item_id": item, "categories": [shelf]} for item, shelf in shelves.items()])
+    for user in range(100):
+        for step, item in enumerate(("nappies", "wipes" if user % 10 < 2 else "milk")):
+            shop.learn(user, item, type="purchase", timestamp=10**9 + 10 * user + step)
+    assert shop.similar_items("nappies", 1)[0].id == first

@@ -162,7 +162,7 @@ def test_contributions_name_the_related_item():
     found = contributions(
         model, Subject(model.user(NEW), inputs.NEW, START), np.int32([5, 35]), np.arange(60, dtype="i4")
     )
-    assert found.last_items[found.amounts.argmax(axis=1)].tolist() == [0, 30]
+    assert model.user(NEW).row["recent"][0][found.amounts.argmax(axis=1)].tolist() == [0, 30]
 
 
 def test_similar_items_and_users_are_of_one_cluster():

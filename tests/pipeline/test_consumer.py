@@ -244,10 +244,7 @@ def test_dead_letters_are_listed_and_learned_once_after_the_settings_are_mended(
     with consuming(changed(settings, rating_scale="0:10")):
         pass
     for _ in range(2):
-        assert (
-            "Sent 1 again. The stored settings still refuse 1"
-            in run("dead-letters", "--resend", settings=settings).stderr
-        )
+        assert "Sent 1 again. The settings still refuse 1" in run("dead-letters", "--resend", settings=settings).stderr
     with consuming(settings):
         send(settings, [click("u", "last")])
         assert history(settings, "u") == {"a": 1, "last": 1}

@@ -91,6 +91,7 @@ class Columns:
     def __init__(self) -> None:
         self.entries: dict[int, CatalogEntry] = {}
         self.capacity = 1
+        self.category_sizes: Counter[str] = Counter()
         self._holders: Counter[tuple[str, Kind]] = Counter()
         self._columns: LRUCache[tuple[str, Kind], NumberColumn | TextColumn] = LRUCache(_CACHED_COLUMNS)
 
@@ -103,7 +104,10 @@ class Columns:
         self.capacity = capacity
 
     def put(self, entries: Mapping[int, CatalogEntry]) -> None:
-        self._holders.subtract(_held([self.entries[item] for item in entries if item in self.entries]))
+        replaced = [self.entries[item] for item in entries if item in self.entries]
+        self.category_sizes.subtract(name for entry in replaced for name in entry.categories)
+        self.category_sizes.update(name for entry in entries.values() for name in entry.categories)
+        self._holders.subtract(_held(replaced))
         self._holders.update(_held(entries.values()))
         self.entries.update(entries)
         for key, column in list(self._columns.items()):

@@ -8,6 +8,7 @@ from stream_rec.model import scoring
 from stream_rec.model.batch import Floats, Indices
 from stream_rec.model.reranking import lists
 from stream_rec.model.reranking.inputs import SIMILAR
+from stream_rec.model.state.rows import NONE
 from stream_rec.query.index.blocks import Ranked
 from stream_rec.query.list_query import ListQuery
 from stream_rec.query.stand_ins import page_items
@@ -16,6 +17,10 @@ from stream_rec.query.strategies.first_stage import FirstStage
 
 _POPULARITY_DISCOUNT = 0.25
 """The power of its share by which an item's chance is divided, so that bestsellers are not on every page."""
+_BROAD_SHARE = 1 / 16
+"""A category that holds more of the catalogue, as a genre does, says little of what belongs on an item's page."""
+_MOST_OFF_SHELF = 1.5
+"""In log₂ of the odds. Without it, a grocer's page for nappies shows what is in every basket."""
 
 
 class Similar(LogOddsStrategy):
@@ -41,4 +46,15 @@ class Similar(LogOddsStrategy):
     def _against_average(self, items: Indices, scores: Floats) -> Floats:
         log_mean = -math.log2(max(self.model.shared["item_rows"][0], 1))
         surplus = np.maximum(scoring.priors(self.model, items) - log_mean, 0)
-        return np.asarray(scores - log_mean - _POPULARITY_DISCOUNT * surplus, np.float32)
+        return np.asarray(scores - log_mean - _POPULARITY_DISCOUNT * surplus - self._off_shelf(items), np.float32)
+
+    def _off_shelf(self, items: Indices) -> Floats | float:
+        """What an item loses for sharing none of the anchor's categories. The narrower those are, the more it loses."""
+        columns, anchor = self.query.snapshot.catalog.columns, self.query.anchors[0]
+        categories = self.query.snapshot.catalog.entry(anchor).categories
+        largest = max(map(columns.category_sizes.__getitem__, categories), default=math.inf)
+        if (narrowness := _BROAD_SHARE * len(columns.entries) / largest) <= 1:
+            return 0.0
+        tags = self.model.items["tags"]
+        shares_one = np.isin(tags[items], tags[anchor][tags[anchor] != NONE]).any(axis=1)
+        return np.where(shares_one, 0, min(math.log2(narrowness), _MOST_OFF_SHELF)).astype(np.float32)
