@@ -78,7 +78,7 @@ class Topics:
         return self._retrying(topic, lambda: self._partitions(topic))
 
     def ensure(self, topic: str, right: str, creates: bool = True) -> list[Partition]:
-        """Like `partitions`, but create a missing topic with default settings, and check a right such as "Write"."""
+        """Like `partitions`, but check a right such as "Write", and if it `creates`, make a missing topic."""
         with self._asking(right, topic):
             # Asking for a topic by name would make some brokers create it.
             if not (creates or self.embedded or topic in self._admin.list_topics(timeout=self._timeout).topics):

@@ -107,6 +107,8 @@ class Mapper:
         for name, get in self._copied:
             if (value := get(message, line)) is not None and value is not False and value != "":
                 event[name] = value
+        if "list_id" in event:  # A tracker's own id of a list may be anything, and must not cost the event.
+            event["list_id"] = str(event["list_id"])[: limits.ID_CHARACTERS]
         if holds(user := self._user(message, line)):
             event["user_id"] = user
             if self.source.events_sign_in and holds(visitor := self._visitor(message, line)) and visitor != user:

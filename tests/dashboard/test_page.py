@@ -98,7 +98,16 @@ def test_markup_in_titles_ids_categories_and_causes_stays_text(visit, settings):
     with consuming(settings), serving(changed(settings, exploration=0)) as api:
         describe(settings, [{"item_id": item, "title": f"{item}!", "categories": [MARKUP]} for item in items[1:]])
         describe(settings, [{"item_id": "long", "title": "W" * 1000}])
-        send(settings, [{"user_id": user, "item_id": item, "type": "click"} for user in range(30) for item in items])
+        clicks = [(user, item) for user in range(30) for item in items]
+        clicks += [(-user, f"plain-{item}") for user in range(1, 26) for item in range(30)]
+        send(
+            settings,
+            [
+                {"user_id": user, "item_id": item, "type": "click"}
+                for user, item in sorted(clicks, key=lambda click: abs(click[0]))
+            ],
+            at_once=100,
+        )
         send(settings, [{"user_id": MARKUP, "item_id": items[0], "type": "click"}])
         send(settings, [{"user_id": 1, "item_id": 1, "type": MARKUP[:30]}] * 3 + [b"{"])
         page = visit(api.http, viewport={"width": 400, "height": 900})

@@ -118,8 +118,10 @@ def test_the_least_acl_rule_is_enough_for_every_command(settings, new_redis, res
         result = run(*command, settings=settings)
         assert result.returncode == 0, result.stderr
     with running("serve", "--port", port, settings=settings) as service, ready(service, port) as client:
-        for route in ("recommendations", "predict", "users", "similar-users", "status"):
-            client.get(f"/v1/{route}", params={"user_id": 1, "item_id": 1}).raise_for_status()
+        for route in ("recommendations?", "predict?item_id=1&", "users?", "similar-users?"):
+            client.get(f"/v1/{route}user_id=1").raise_for_status()
+        for route in ("status", "scenarios"):
+            client.get(f"/v1/{route}").raise_for_status()
         client.delete("/v1/users", params={"user_id": 1, "wait": True}).raise_for_status()
     # The library tells Redis its own name if it may, and does without if not.
     assert {entry["object"] for entry in admin.acl_log()} <= {"client|setinfo"}

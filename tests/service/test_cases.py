@@ -8,7 +8,7 @@ import pytest
 
 from stream_rec.store.connection import Store
 from tests.harness import consuming
-from tests.service.serving import TEAS, TOOLS, ids, serving
+from tests.service.serving import TEAS, TOOLS, fill_shop, ids, serving
 
 
 @pytest.fixture
@@ -150,16 +150,22 @@ def test_queries_for_unknown_users_add_no_key_and_change_nothing(shop, shop_sett
     assert dump() == before
 
 
-def test_of_twins_who_buy_view_and_dislike_related_items_move_most_less_and_down(shop):
+def test_of_twins_who_buy_view_and_dislike_related_items_move_most_less_and_down(servers):
+    """In a shop of its own, since the crowds of the other tests teach that tastes do not matter."""
+
     def lean_to_tea(user):
         items = shop.get("recommendations", user_id=user, n=100, exclude=TEAS[9])["items"]
         scores = {item["item_id"]: item["score"] for item in items}
         teas, tools = ([scores[item] for item in shelf if item in scores] for shelf in (TEAS, TOOLS))
         return sum(teas) / len(teas) - sum(tools) / len(tools)
 
-    for kind in ("purchase", "view", "dislike"):
-        shop.act(f"twin-{kind}", kind, TEAS[9])
-    bought, viewed, untouched, disliked = (lean_to_tea(f"twin-{each}") for each in ("purchase", "view", "", "dislike"))
+    with consuming(settings := servers.new_model(partitions=1)), serving(settings) as shop:
+        fill_shop(shop)
+        for kind in ("purchase", "view", "dislike"):
+            shop.act(f"twin-{kind}", kind, TEAS[9])
+        bought, viewed, untouched, disliked = (
+            lean_to_tea(f"twin-{each}") for each in ("purchase", "view", "", "dislike")
+        )
     assert bought > viewed > untouched > disliked
 
 

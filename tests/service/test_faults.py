@@ -70,8 +70,9 @@ def test_requests_at_once_each_get_their_own_answer(shop):
 
 def test_the_service_starts_before_any_consumer(settings):
     with serving(settings) as api:
-        for route in ("recommendations", "similar-items", "trending"):
-            assert api.ids(route, user_id="bo", item_id="x", diversity=0.5) == []
+        for route in ("recommendations", "trending"):
+            assert api.ids(route, user_id="bo", diversity=0.5) == []
+        assert api.ids("similar-items", item_id="x", diversity=0.5) == []
         for strategy in ("rating", "neighbours", "trending"):
             assert api.ids(user_id="bo", strategy=strategy) == []
         assert not api.get("predict", user_id="bo", item_id="x")["known_item"]

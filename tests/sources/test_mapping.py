@@ -106,7 +106,7 @@ def test_a_preset_can_be_amended():
 
 def test_only_a_review_gives_a_rating():
     for name, rating in (("Product Reviewed", 4), ("Product Viewed", None)):
-        assert made(segment(0, name, product_id="a", rating="4"), "rating", preset="segment") == [(rating,)]
+        assert made(segment(0, name, product_id="a", rating="4", list_id=7), "rating", preset="segment") == [(rating,)]
 
 
 def test_snowplows_columns_are_where_its_documentation_puts_them():

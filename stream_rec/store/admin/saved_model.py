@@ -58,6 +58,8 @@ def write_model(path: Path, saved: SavedModel) -> None:
 def read_model(path: Path) -> SavedModel:
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            if zipfile.ZipFile(file).testzip():  # NumPy would parse an array's header before its checksum is known.
+                raise ValueError("a checksum is wrong")
             fields = json.loads(archive["header"].tobytes())
             if fields["format"] != FORMAT:
                 raise StreamRecError(f"{path} has format {fields['format']}, and this release reads format {FORMAT}.")
