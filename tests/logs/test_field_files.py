@@ -88,6 +88,16 @@ def test_further_columns_become_typed_properties_unless_left_out(write):
     assert items(path, properties="")["a"] == {"available": False}
 
 
+@pytest.mark.parametrize(
+    "price", ["12.5", "1.25E+01", "\uff11\uff12.\uff15", '"12,50"', "$12.50", "EUR 12.5", '"12,50 kr"']
+)
+def test_prices_and_dates_as_spreadsheets_save_them(write, price):
+    assert items(write(f"id,price,published_at\na,{price},45365\n"))["a"] == {
+        "published_at": 1710374400,
+        "properties": {"price": 12.5},
+    }
+
+
 def test_a_date_before_1970_is_kept(write):
     model = Recommender()
     model.put_items(read_catalog(write("id,release_date\nolder,1895-12-28\nold,1942-11-26\nnew,1999-01-01\n")))

@@ -1,6 +1,7 @@
 """A catalogue's further columns as typed properties, and its column of categories as lists."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable
 
@@ -14,7 +15,7 @@ from stream_rec.logs.columns.checks import NO_VALUE
 Reader = Callable[[str], PropertyValue | None]
 
 _BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
-_NUMBER = r"-?(0|[1-9]\d{0,14})([.,]\d+)?(e[-+]?\d\d?)?"
+_NUMBER = r"-?(0|[1-9]\d{0,14})([.,]\d+)?([eE][-+]\d\d?)?"
 """Leading zeros, or more digits than a float holds, make it a code."""
 _MONEY = re.compile(
     r"(?:[A-Z]{0,3} ?[^\w\s.,-]?|[A-Za-z]{2,3}\.?) ?(\d[\d.,' \xa0]{0,20}?) ?(?:[^\w\s.,]|[^\W\d]{1,3}\.?)?"
@@ -48,7 +49,8 @@ def _number(text: str) -> int | float:
 
 def _money(text: str) -> PropertyValue:
     """From `12.50 USD`, `$1,299.00` or `1.299,00 €`. What is no amount, such as `on request`, stays text."""
-    if re.fullmatch(r"-?\d{1,15}(\.\d+)?", text):
+    text = unicodedata.normalize("NFKC", text)
+    if re.fullmatch(r"-?\d{1,15}(\.\d+)?([eE][-+]?\d\d?)?", text):
         return _number(text)
     if not (found := _MONEY.fullmatch(text)):
         return text[: limits.TITLE_CHARACTERS]

@@ -56,8 +56,9 @@ def are_times(column: pl.Series) -> bool:
 
 
 def are_all_times(column: pl.Series) -> bool:
-    texts = column.drop_nulls().unique()
-    return are_times(texts) and all(_is_time(text) or text in NO_VALUE for text in texts)
+    """For a column whose name says so, in which a spreadsheet's count of days is a time too."""
+    texts = [text for text in column.drop_nulls().unique() if text not in NO_VALUE]
+    return bool(texts) and (all(map(_is_time, texts)) or all(map(re.compile(r"[3-5]\d{4}([.,]\d+)?").fullmatch, texts)))
 
 
 def could_be_times(column: pl.Series) -> bool:
