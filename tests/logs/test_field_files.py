@@ -244,10 +244,11 @@ def test_quantities_and_returns(write):
     path = write("CustomerID,StockCode,Quantity,InvoiceDate\n" + rows)
     assert [event[2] for event in events(path, "type")] == ["purchase", "purchase", "refund"]
     assert weights(path) == [1, 1, 0]
+    assert weights(write('user,item,qty\nbo,a,"1,200"\nbo,b,(1)\nbo,c,2-\nbo,d,\u22121\n')) == [1, 0, 0, 0]
     # Replay must still know the rows of a log that was sent with its quantities unread.
     assert read_log([path]).digest == read_log([path], LogOptions({"quantity": ""})).digest
     with pytest.raises(StreamRecError, match="line 2: quantity 'some' is not a plain number"):
-        weights(write("user,item,qty\nbo,pan,some\n" + "bo,pan,1\n" * 20))
+        weights(write("user,item,qty\nbo,pan,some\n"))
 
 
 @pytest.mark.parametrize("columns", [{}, {"weight": "weight"}, {"count": "weight"}])

@@ -70,7 +70,7 @@ class EventParser:
 
     def _with_quantities(self, rows: pl.DataFrame, decimal_comma: bool) -> pl.DataFrame:
         rows = rows.with_columns(quantity=pl.coalesce(_QUANTITIES).replace(NO_VALUE, None))
-        rows = rows.with_columns(amount=_numbers(rows["quantity"], decimal_comma))
+        rows = rows.with_columns(amount=_amounts(rows["quantity"], decimal_comma))
         is_no_number = pl.col("quantity").is_not_null() & ~pl.col("amount").is_finite().fill_null(False)
         rows = with_faults(rows, [(is_no_number, about("quantity", "is not a plain number"))])
         meanings: list[tuple[object, ...]] = []
@@ -132,6 +132,14 @@ def _numbers(texts: pl.Series, decimal_comma: bool) -> pl.Series:
         decimals = r"\d+" if decimal_comma else r"\d{1,2}|\d{4,}"  # 1,234 could be over a thousand.
         numbers = texts.str.replace(rf"^([-+]?\d*),({decimals})$", "$1.$2").cast(pl.Float64, strict=False)
     return numbers.fill_nan(None)
+
+
+def _amounts(texts: pl.Series, decimal_comma: bool) -> pl.Series:
+    """Accounts write a return as `(2)` or `2-`, and group thousands."""
+    if (numbers := _numbers(texts, decimal_comma)).null_count() == texts.null_count():
+        return numbers
+    signed = texts.str.normalize("NFKC").str.replace(r"^(?:\((.*)\)|(.*)-|−(.*))$", "-$1$2$3")
+    return _numbers(signed.str.replace_all(r"[ ',](\d{3})\b", "$1"), decimal_comma)
 
 
 def _with_time_of_day() -> pl.Expr:

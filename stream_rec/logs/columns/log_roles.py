@@ -19,7 +19,6 @@ _BY_POSITION = {
 _MUST_AGREE: dict[str, Callable[[pl.Series], bool]] = {
     "user": lambda column: values.are_names(column) and not values.has_many_placeholders(column),
     "item": values.are_names,
-    "quantity": values.are_numbers,
     "count": values.are_counts,
 }
 _SHOULD_AGREE = {"rating": values.are_numbers, "type": values.are_types, "timestamp": values.are_times}
