@@ -158,12 +158,14 @@ class Recommender:
     def scenarios(self) -> list[dict[str, Any]]:
         return [scenario.as_given() for _, scenario in sorted(self._scenarios.items())]
 
-    def recommend(self, user_id: Id | None = None, n: int | None = None, **parameters: Any) -> list[Scored]:
+    def recommend(
+        self, user_id: Id | None = None, n: int | None = None, *, now: Any = None, **parameters: Any
+    ) -> list[Scored]:
         """The items that the user is likeliest to want next, best first. An unknown user gets what is popular now.
 
         This and the other lists take the service's list parameters, and `now`, the time of the request.
         """
-        return self._list(None, n, user_id=user_id, **parameters)
+        return self._list(None, n, now, user_id=user_id, **parameters)
 
     def similar_items(
         self, item_id: Id, n: int | None = None, *, threshold: float = -1.0, **parameters: Any
