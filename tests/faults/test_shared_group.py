@@ -32,7 +32,7 @@ def other(request, settings, tmp_path):
 
 def test_it_is_refused_before_it_joins(settings, other, monkeypatch):
     revoked = []
-    monkeypatch.setattr("consumers.fetching.fetcher.Source._on_revoke", lambda *call: revoked.append(call))
+    monkeypatch.setattr("consumers.fetching.fetcher.Fetcher._on_revoke", lambda *call: revoked.append(call))
     with consuming(settings):
         send(settings, VALUES[:300])
         result = run("consume", settings=other, timeout=90)

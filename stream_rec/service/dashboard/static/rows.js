@@ -7,7 +7,7 @@ import { nameOf, short, valueOf } from "./words.js";
 const CAUSES = {
   history: "Like items in this user's history",
   taste: "Suits this user's taste",
-  met_before: "Met before, and may be wanted again",
+  met_before: "May be wanted again",
   popular: "Popular now",
   filler: "Nothing better is known",
   exploring: "A new item, being tried out",
