@@ -9,14 +9,10 @@ from pydantic import ValidationError
 from starlette.types import Scope
 
 from stream_rec.contracts.requests import ListRequest
-from stream_rec.service.bodies import EVERYWHERE, parse_json
+from stream_rec.service.bodies import EVERYWHERE, parse_json, refused
 
 _REPEATABLE = {"category", "exclude", "fields", "item_id", "candidates"}
 _AS_JSON = {"params", "boosts", "pins", "max_per", "history"}
-
-
-def refused(name: str, cause: str, kind: str = "rejected") -> RequestValidationError:
-    return RequestValidationError([{"loc": ("query", name[:100]), "msg": cause, "type": kind}])
 
 
 def read_address(scope: Scope) -> ListRequest:

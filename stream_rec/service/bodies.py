@@ -42,11 +42,14 @@ class RawBodyRoute(APIRoute):
         return handle_as_bytes
 
 
+def refused(name: str, cause: str, kind: str = "rejected") -> RequestValidationError:
+    return RequestValidationError([{"loc": ("query", name[:100]), "msg": cause, "type": kind}])
+
+
 def check_parameters(names: Iterable[str], known: Container[str]) -> None:
     """A misspelled filter that was passed over would give a wrong list in silence."""
     if unknown := next((name for name in names if name not in known), None):
-        cause = "is no parameter of this route: see /docs"
-        raise RequestValidationError([{"loc": ("query", unknown[:100]), "msg": cause, "type": "unknown"}])
+        raise refused(unknown, "is no parameter of this route: see /docs", "unknown")
 
 
 def check_size(message: bytes, place: int) -> bytes:

@@ -13,9 +13,9 @@ from stream_rec.contracts.requests import ListRequest, PageRequest
 from stream_rec.query.live.engine import Asked
 from stream_rec.service import examples
 from stream_rec.service.access import require_admin
-from stream_rec.service.addresses import describe_address, read_address, refused, with_address
+from stream_rec.service.addresses import describe_address, read_address, with_address
 from stream_rec.service.backend import Backend, BackendDep
-from stream_rec.service.bodies import AS_JSON, EVERYWHERE, RawBodyRoute, check_parameters
+from stream_rec.service.bodies import AS_JSON, EVERYWHERE, RawBodyRoute, check_parameters, refused
 
 
 class _ListRoutes(RawBodyRoute):

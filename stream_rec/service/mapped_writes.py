@@ -19,9 +19,8 @@ from stream_rec.contracts.messages import Yield, key_of
 from stream_rec.errors import Rejected
 from stream_rec.kafka.publisher import KeyedMessage
 from stream_rec.service.access import ADMIN_ONLY
-from stream_rec.service.addresses import refused
 from stream_rec.service.backend import Backend, BackendDep
-from stream_rec.service.bodies import RawBodyRoute, check_size, parse_json
+from stream_rec.service.bodies import RawBodyRoute, check_size, parse_json, refused
 from stream_rec.sources.choice import named_source
 from stream_rec.sources.connect import unwrapped
 from stream_rec.sources.mapper import Mapper, check_all

@@ -77,6 +77,11 @@ class Strategy(ABC):
         return [Explanation(self.cause, {})] * len(ranked.items)
 
 
+def softmax(scores: Floats) -> Floats:
+    """From log₂ of chances to shares that add up to 1."""
+    return np.asarray(np.exp2(scores - np.logaddexp2.reduce(scores, initial=-np.inf)))
+
+
 class LogOddsStrategy(Strategy):
     """Its scores are log₂ of an item's chance."""
 

@@ -6,7 +6,7 @@ from stream_rec.model.reranking import lists
 from stream_rec.model.reranking.inputs import BASKET
 from stream_rec.query.index.blocks import Ranked
 from stream_rec.query.stand_ins import page_items
-from stream_rec.query.strategies.base import SparseStrategy
+from stream_rec.query.strategies.base import SparseStrategy, softmax
 
 
 class BoughtTogether(SparseStrategy):
@@ -18,4 +18,4 @@ class BoughtTogether(SparseStrategy):
         companions = np.setdiff1d(model.items["companions"][cart], cart)
         companions = companions[(companions >= 0) & (companions < len(model.items))].astype(np.int32)
         items, scores = lists.score(model, lists.page_subject(model, cart, BASKET), companions)
-        return Ranked(items, np.exp2(scores - np.logaddexp2.reduce(scores, initial=-np.inf)))
+        return Ranked(items, softmax(scores))

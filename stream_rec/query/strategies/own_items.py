@@ -8,7 +8,7 @@ from stream_rec.model.reranking import lists
 from stream_rec.model.reranking.inputs import NEW
 from stream_rec.query.index.blocks import Ranked
 from stream_rec.query.list_query import ListQuery
-from stream_rec.query.strategies.base import SparseStrategy
+from stream_rec.query.strategies.base import SparseStrategy, softmax
 
 _VIEWS = sum(1 << type_bits.BUILT_IN.index(name) for name in ("view", "click"))
 
@@ -43,4 +43,4 @@ class BuyAgain(SparseStrategy):
     def find(self) -> Ranked:
         items = _wanted(self.query, type_bits.PURCHASE)["item"].copy()
         _, scores = lists.score(self.model, lists.Subject(self.query.user, NEW, self.query.now), items)
-        return Ranked(items, np.exp2(scores - np.logaddexp2.reduce(scores, initial=-np.inf)))
+        return Ranked(items, softmax(scores))
