@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from confluent_kafka import OFFSET_END, Consumer, KafkaError, KafkaException, Message, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from consumers.fetching.compaction import CompactionGuard
 from consumers.fetching.divergence import PartitionLog, is_intact
@@ -201,7 +201,8 @@ class Fetcher:
             elif error.code() in _UNRECOVERABLE:
                 raise StreamRecError(f"Kafka at {self._settings.kafka}: {error.str()}")
             else:
-                log.warning("Kafka at %s: %s", self._settings.kafka, error.str())
+                if error.code() != KafkaError._AUTO_OFFSET_RESET:  # The seek tells what an offset out of range means.
+                    log.warning("Kafka at %s: %s", self._settings.kafka, error.str())
                 if partition in self._fetched_to:
                     self._require_seek(partition)
                 else:
@@ -330,7 +331,9 @@ class Fetcher:
     def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         # Nothing here can fail, since a failure would leave the partitions assigned at offsets that are not ours.
         for partition in partitions:
-            partition.offset = OFFSET_END
+            # Any number will do until the seek, but not "the end": the client would look that up, and a late answer
+            # would override the seek and skip events.
+            partition.offset = self._committed.get((partition.topic, partition.partition), 0)
             self._fetched_to[partition.topic, partition.partition] = None
         consumer.incremental_assign(partitions)
         self.assigned = True

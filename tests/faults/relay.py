@@ -6,7 +6,7 @@ import threading
 import time
 from contextlib import suppress
 
-API_VERSIONS, SASL_HANDSHAKE, SASL_AUTHENTICATE, FETCH = 18, 17, 36, 1
+API_VERSIONS, SASL_HANDSHAKE, SASL_AUTHENTICATE, FETCH, LIST_OFFSETS, SYNC_GROUP = 18, 17, 36, 1, 2, 14
 
 
 class Relay:
@@ -47,6 +47,21 @@ class Relay:
 
             while request := _frame(requests):
                 client.sendall(_framed(self.answer(int.from_bytes(request[:2]), request, forward)))
+
+
+class LateOffsetsRelay(Relay):
+    """Once the group has formed, the first connection to ask where a partition ends gets its first answer late."""
+
+    def __init__(self, broker):
+        super().__init__(broker)
+        self._is_due = False
+
+    def answer(self, api, request, forward):
+        self._is_due |= api == SYNC_GROUP
+        if api == LIST_OFFSETS and self._is_due:
+            self._is_due = False
+            time.sleep(1.5)
+        return forward(request)
 
 
 class OAuthRelay(Relay):

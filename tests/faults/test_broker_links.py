@@ -14,7 +14,7 @@ from stream_rec.store.connection import Store
 from stream_rec.store.items.cache import ItemCache
 from tests.faults.audit import audit
 from tests.faults.progress import caught_up, figures
-from tests.faults.relay import Relay
+from tests.faults.relay import LateOffsetsRelay, Relay
 from tests.faults.traffic import messages
 from tests.harness import changed, consuming, embedded_servers, eventually, send
 
@@ -47,6 +47,13 @@ def test_a_flood_of_bad_messages_drains_over_a_slow_link(servers, settings, capl
     ):
         eventually(lambda: figures(settings).events_rejected == 100, 90)
     assert "Trying again" not in caplog.text
+
+
+def test_a_late_answer_about_offsets_cannot_move_the_consumer_past_events(servers, settings):
+    write(settings, VALUES, range(4))
+    with closing(LateOffsetsRelay(servers.broker)) as link, consuming(changed(settings, kafka=link.address)):
+        eventually(lambda: sum(Store(settings).offsets().values()) == len(VALUES))
+    audit(settings, VALUES)
 
 
 def test_a_batch_is_bounded_in_bytes(servers):
