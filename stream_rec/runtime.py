@@ -1,5 +1,6 @@
 """Settings of the interpreter. They affect the whole process, so only commands apply them."""
 
+import atexit
 import gc
 import sys
 
@@ -16,3 +17,9 @@ def freeze_loaded_objects() -> None:
     gc.unfreeze()
     gc.collect()
     gc.freeze()
+
+
+def tune_for_one_job() -> None:
+    """Loading Numba and a model makes many objects that all stay, and a forked worker shares what it never walks."""
+    gc.set_threshold(1_000_000)
+    atexit.register(gc.freeze)

@@ -12,6 +12,7 @@ from stream_rec.contracts.answers import Item, Recommendations
 from stream_rec.contracts.list_options import UserStrategyName
 from stream_rec.contracts.requests import ListRequest
 from stream_rec.errors import StreamRecError, describe
+from stream_rec.runtime import tune_for_one_job
 from stream_rec.settings import Settings
 
 if TYPE_CHECKING:
@@ -45,6 +46,7 @@ def recommend(
     as_json: AsJson = False,
 ) -> None:
     """Print a user's list, or write every user's to a file."""
+    tune_for_one_job()
     from stream_rec.query.live.engine import Engine
     from stream_rec.store.connection import BULK_SECONDS, QUERY_SECONDS, Store
 
