@@ -20,8 +20,8 @@ from stream_rec.model.reranking.inputs import NEW
 from stream_rec.model.top import top_n
 from stream_rec.store.connection import BULK_SECONDS, Store
 from stream_rec.store.items.cache import ItemCache
-from stream_rec.store.users.reads import read_user
 from tests.harness import consuming, eventually, free_port
+from tests.pipeline.stored import read_user
 from tests.service.serving import serving_process
 
 USERS = 20_000
@@ -63,7 +63,7 @@ def recall(api, settings, items, skewed):
             for user_id in map(str, chance.integers(USERS, size=10)):
                 listed = api.get("recommendations", user_id=user_id)["items"]
                 ours = {int(item["item_id"]) for item in listed if not item.get("exploring")}
-                _, user = read_user(store, item_cache, user_id)
+                user = read_user(item_cache, user_id)
                 allowed = scoring.listed(item_cache.model)
                 allowed[scoring.hidden_items(item_cache.model, user, time.time())] = False
                 everything = np.arange(len(allowed), dtype=np.int32)

@@ -1,44 +1,44 @@
 """The consumer's loop. Under a backlog it fetches and decodes one batch while a second thread commits the last."""
 
 import logging
+import math
 import threading
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from hashlib import blake2b
-from typing import NamedTuple
 
 from prometheus_client import CollectorRegistry
 
 from consumers.committing.committer import Committer
 from consumers.dead_letters.queue import DeadLetterQueue
-from consumers.decoding.batch import DecodedBatch, ReplayMarks, decode_batch
+from consumers.decoding.batch import DecodedBatch, decode_batch
 from consumers.fetching.fetcher import FetchedBatch, Fetcher
 from consumers.learning.batch_learner import warm_up
 from consumers.upkeep.expiry import drop_expired
 from consumers.upkeep.idle_users import IdleUsers
+from consumers.upkeep.item_sweeper import ItemSweeper
 from consumers.upkeep.watermark import Watermark
-from stream_rec.errors import Unavailable
+from stream_rec.errors import BrokerUnavailable, RegistryUnavailable, Unavailable
 from stream_rec.kafka.topics import Topics
 from stream_rec.monitoring.metrics import ConsumerMetrics
 from stream_rec.settings import Settings
 from stream_rec.sources.decoder import SourceDecoders
+from stream_rec.store.codec import Unreadable
 from stream_rec.store.commit.feed import FeedGap
 from stream_rec.store.commit.lease import Stopping
-from stream_rec.store.commit.working_copy import Fenced, TooLarge, WorkingCopy, WriteConflict
+from stream_rec.store.commit.offsets import Partition, Position
+from stream_rec.store.commit.scripts import check_rights
+from stream_rec.store.commit.working_copy import Fenced, WorkingCopy, WriteConflict
 from stream_rec.store.connection import Store
 
 log = logging.getLogger(__name__)
 
 _COMMIT_SECONDS = 10.0
 _UPKEEP_SECONDS = 1.0
+_SHORTEST_WAIT, _LONGEST_WAIT = 0.002, 0.05
 _BACKLOG_MESSAGES = 500
 """Smaller batches are committed by the polling thread, since handing them over would only add delay."""
-
-
-class _InFlight(NamedTuple):
-    done: Future[None]
-    marks: ReplayMarks
 
 
 class EventConsumer:
@@ -50,8 +50,11 @@ class EventConsumer:
         with ExitStack() as resources:
             resources.enter_context(closing(self._store))
             self._store.check_server()
+            check_rights(self._store)
             self._sources = resources.enter_context(closing(SourceDecoders(settings)))
-            self._fetcher = resources.enter_context(closing(Fetcher(self._store, self._sources.prepare)))
+            self._fetcher = resources.enter_context(
+                closing(Fetcher(self._store, self._load_positions, self._sources.prepare))
+            )
             self._fetcher.check_topics()
             letters = resources.enter_context(closing(DeadLetterQueue(settings)))
             self._watermark = resources.enter_context(closing(Watermark(self._store)))
@@ -63,7 +66,9 @@ class EventConsumer:
             self._resources = resources.pop_all()
         self._committer = Committer(self._working_copy, letters, self._metrics)
         self._idle_users = IdleUsers(self._working_copy, settings.idle_user_days) if settings.idle_user_days else None
-        self._in_flight: _InFlight | None = None
+        self._sweeper = ItemSweeper(self._working_copy, settings.expired_item_days)
+        self._in_flight: Future[None] | None = None
+        self._is_behind = False
         self._upkeep_done = time.monotonic()
         self._outage: str | None = None
         self.ready = threading.Event()
@@ -82,10 +87,11 @@ class EventConsumer:
                         self._working_copy.open()
                         loaded = True
                     self._consume()
-                except FeedGap:
+                except (FeedGap, Unreadable):
                     log.info("The stored model was replaced, rolled back or too far ahead. Loading it again.")
                     loaded = False
-                except (Fenced, WriteConflict, TooLarge):
+                except Fenced:
+                    self._watermark.learned_until = 0.0
                     self._working_copy.roll_back()
                 except Unavailable as fault:
                     self._working_copy.roll_back()
@@ -97,42 +103,60 @@ class EventConsumer:
             log.warning("%s Trying again.", fault)
         self._fetcher.stay_in_group()
 
+    def _load_positions(self) -> dict[Partition, set[Position | None]]:
+        return self._working_copy.load_positions()
+
     def _consume(self) -> None:
         """Consume from the stored offsets, until told to stop or until anything fails."""
         self._fetcher.rewind()
         try:
             while not self._stop.is_set():
                 self._step()
-        finally:
+        except (BrokerUnavailable, RegistryUnavailable):
+            self._finish()  # Redis can still take what we have learned.
+            raise
+        except BaseException:
             self._await_commit()
+            raise
+        self._finish()
 
     def _step(self) -> None:
         if self._fetcher.needs_seek:
-            self._await_commit()
-        fetched = self._fetcher.poll(self._batch_limit())
-        marks = ReplayMarks(self._store, self._in_flight.marks if self._in_flight else {})
-        batch = decode_batch(fetched.messages, self._working_copy.settings, marks, self._sources)
+            self._finish()
+        fetched = self._fetcher.poll(self._batch_limit(), self._patience())
+        batch = decode_batch(fetched.messages, self._working_copy.settings, self._working_copy.marks, self._sources)
         self._await_commit()
+        if fetched.moves:
+            self._working_copy.move(fetched.moves)
         if time.monotonic() - self._upkeep_done > _UPKEEP_SECONDS:
             self._do_upkeep()
-        if len(fetched.messages) >= _BACKLOG_MESSAGES:
-            self._in_flight = _InFlight(self._second_thread.submit(self._commit, fetched, batch), marks)
+        self._is_behind = len(fetched.messages) >= _BACKLOG_MESSAGES
+        if self._is_behind:
+            self._in_flight = self._second_thread.submit(self._commit, fetched, batch)
         else:
             self._commit(fetched, batch)
         if self._fetcher.assigned:
             self.ready.set()
 
     def _batch_limit(self) -> int:
-        """Large batches write each row less often. Beside peers they stay small, as large merges lose more."""
+        """Large batches write each row less often. Beside peers they stay small, as rare merges lose more."""
         limit = self._committer.limit.messages
         return min(max(self._store.settings.batch_size // 10, 1), limit) if self._working_copy.has_peers else limit
+
+    def _patience(self) -> float:
+        """How long to wait for a message. If none comes, the items are merged."""
+        if not (self._in_flight or self._working_copy.has_unmerged):
+            return math.inf
+        return min(max(self._committer.schedule.seconds_left(self._is_behind), _SHORTEST_WAIT), _LONGEST_WAIT)
 
     def _commit(self, fetched: FetchedBatch, batch: DecodedBatch) -> None:
         if fetched.positions:
             self._committer.commit(fetched, batch, self._watermark.learned_until)
             self._fetcher.committed(fetched)
+            self._committer.merge_if_due(is_behind=len(fetched.messages) >= _BACKLOG_MESSAGES)
         else:
-            self._working_copy.sync()  # An idle consumer too must notice that Redis was emptied or rolled back.
+            self._committer.merge(waits=False)
+        self._working_copy.drop_waste()
         self._metrics.last_progress.set_to_current_time()
         if self._outage:
             log.info("Learning again.")
@@ -142,7 +166,11 @@ class EventConsumer:
         """Wait for the batch in flight, and raise what it raised."""
         in_flight, self._in_flight = self._in_flight, None
         if in_flight:
-            in_flight.done.result()
+            in_flight.result()
+
+    def _finish(self) -> None:
+        self._await_commit()
+        self._committer.merge()
 
     def _do_upkeep(self) -> None:
         self._upkeep_done = time.monotonic()
@@ -150,10 +178,15 @@ class EventConsumer:
         self._metrics.lag.clear()
         for partition, lag in self._fetcher.lags().items():
             self._metrics.lag.labels(*partition).set(lag)
-        if self._watermark.advance():
-            drop_expired(self._working_copy, self._watermark.learned_until)
-        if self._idle_users:
-            self._idle_users.expire_some()
+        self._working_copy.verify(self._fetcher.partitions)
+        if not self._working_copy.has_unmerged and not self._is_behind:
+            self._working_copy.sync()
+        with suppress(WriteConflict):  # Another consumer has seen to the same users.
+            if self._watermark.advance():
+                drop_expired(self._working_copy, self._watermark.learned_until)
+            if self._idle_users:
+                self._idle_users.expire_some()
+        self._sweeper.sweep_if_due()
 
 
 def _topic_key(settings: Settings) -> bytes:

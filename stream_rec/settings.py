@@ -54,6 +54,7 @@ class ConsumerSettings(BaseModel):
     )
     cached_users: int = Field(250_000, ge=1, description="Most users that a consumer keeps in memory.")
     skip_expired: bool = Field(False, description="Go on though events have expired, were compacted, or may be lost.")
+    expired_item_days: float = Field(30, gt=0, description="Delete items this many days after their `expires_at`.")
     idle_user_days: float | None = Field(None, gt=0, description="Forget users with no event for this many days.")
 
 

@@ -1,32 +1,46 @@
-"""How many messages to take at once, so that commits stay at a size that Redis takes."""
+"""How many messages to take at once and how many rows to leave unmerged, so that Redis takes what we send."""
 
-MOST_COMMIT_BYTES = 64 * 1024 * 1024
-"""A quarter of the buffer that Redis allows a replica. A replica that overflows it is disconnected."""
-_LEAST_COMMIT_BYTES = 64 * 1024
+ROUND_BYTES = 64 * 1024 * 1024
+"""For the scripts of all shards together: a quarter of the buffer that Redis allows a replica."""
+_LEAST_BYTES = 64 * 1024
+_FIRST_SHARE = 10
 
 
 class BatchLimit:
-    """The byte budget shrinks fast when Redis refuses a commit, and grows back as commits succeed."""
+    """The byte budget shrinks fast when Redis refuses a round of scripts, and grows back as they succeed."""
 
     def __init__(self, batch_size: int) -> None:
-        self._batch_size = self.messages = batch_size
-        self.commit_bytes = MOST_COMMIT_BYTES
+        self._batch_size = batch_size
+        self.messages = max(batch_size // _FIRST_SHARE, 1)
+        self._budget = ROUND_BYTES
+        self._bytes_per_row = 0.0
+        self._unmerged_messages = 0
 
     def stored(self, messages: int, size: int) -> None:
-        if 2 * size > self.commit_bytes:
-            self.commit_bytes = min(self.commit_bytes * 5 // 4, MOST_COMMIT_BYTES)
+        self._unmerged_messages += messages
+        if 2 * size > self._budget:
+            self._budget = min(self._budget * 5 // 4, ROUND_BYTES)
         if 2 * messages >= self.messages:
-            self._fit(messages, size)
-
-    def over_budget(self, messages: int, size: int) -> None:
-        self._fit(messages, size)
+            self._fit(messages, size, most=2 * self.messages)
 
     def refused(self, messages: int, size: int) -> None:
-        if size > _LEAST_COMMIT_BYTES:
-            self.commit_bytes = max(size // 4, _LEAST_COMMIT_BYTES)
-            self._fit(messages, size)
+        if size > _LEAST_BYTES:
+            self._budget = max(size // 4, _LEAST_BYTES)
+            self._fit(messages, size, most=self.messages)
 
-    def _fit(self, messages: int, size: int) -> None:
-        """Aim 25% under the budget, since batches vary and one that exceeds it must be learned again."""
-        fitting = 3 * messages * self.commit_bytes // (4 * max(size, 1))
-        self.messages = min(max(fitting, 1), self._batch_size)
+    def must_merge(self, changed_rows: int) -> bool:
+        return changed_rows * self._bytes_per_row > self._budget
+
+    def merged(self, changed_rows: int, size: int) -> None:
+        if size > 2 * self._budget:
+            self._fit(self._unmerged_messages, size, most=self.messages)
+        self._bytes_per_row, self._unmerged_messages = size / max(changed_rows, 1_000), 0
+
+    def merge_refused(self, size: int) -> None:
+        self.refused(self._unmerged_messages, size)
+        self._unmerged_messages = 0
+
+    def _fit(self, messages: int, size: int, most: int) -> None:
+        """Aim 25% under the budget, since batches vary."""
+        fitting = 3 * messages * self._budget // (4 * max(size, 1))
+        self.messages = min(max(fitting, 1), most, self._batch_size)

@@ -1,20 +1,28 @@
-"""Learning a decoded batch and committing it to Redis."""
+"""Learning a decoded batch and committing it to Redis, and deciding when to merge the items."""
 
-import math
 import time
 from contextlib import nullcontext
+from itertools import count
 
 from consumers.committing.batch_limit import BatchLimit
+from consumers.committing.merge_schedule import MergeSchedule
 from consumers.dead_letters.queue import DeadLetterQueue
 from consumers.decoding.batch import DecodedBatch
-from consumers.decoding.commands import CommandTargets
 from consumers.fetching.fetcher import FetchedBatch
-from consumers.learning.batch_learner import BatchLearner, Tally, admit_names
+from consumers.learning.attempt import Attempt
+from consumers.learning.batch_learner import BatchLearner
 from consumers.learning.sampling import RankingSampler
+from consumers.learning.tallies import Tally
 from stream_rec.errors import Unavailable
 from stream_rec.monitoring.metrics import ConsumerMetrics
-from stream_rec.store.commit.changes import Commit
-from stream_rec.store.commit.working_copy import TooLarge, WorkingCopy, WriteConflict
+from stream_rec.store.commit.progress import Reach
+from stream_rec.store.commit.repeats import letter_shard
+from stream_rec.store.commit.working_copy import Commit, WorkingCopy, WriteConflict
+
+_SHARED_ATTEMPTS = 2
+"""After so many conflicts, other consumers are made to wait, or quicker ones could overtake us for ever."""
+_DISTRUST_SECONDS = 5.0
+"""Conflicts come in series, as when producers send no key. For this long after one, users are read for each batch."""
 
 
 class Committer:
@@ -23,47 +31,69 @@ class Committer:
         self._letters = letters
         self._metrics = metrics
         self._sampler = RankingSampler()
-        self._conflicted = False
+        self._distrust_until = 0.0
+        self._merges_always = not working_copy.store.settings.deployment.has_durable_topic
         self.limit = BatchLimit(working_copy.store.settings.batch_size)
+        self.schedule = MergeSchedule()
 
     def commit(self, fetched: FetchedBatch, batch: DecodedBatch, learned_until: float) -> None:
-        """Block until the batch is stored. If this raises, only the stored offsets show whether it was."""
-        if self._working_copy.has_peers or batch.letters:
-            self._working_copy.sync()  # Take in peers' commits first, so as not to learn on stale rows.
-        self._letters.put(batch.letters)
-        targets = CommandTargets.by((command for _, command, _ in batch.commands), self._working_copy.secret)
-        admit_names(self._working_copy, batch, targets)
-        # Conflicts come in series, as when producers send no key. After one, hold the lease while learning, so that the
-        # batch is not learned twice.
-        exclusive, self._conflicted = bool(batch.commands) or self._conflicted, False
-        while True:
-            try:
-                with self._working_copy.lease.held() if exclusive else nullcontext():
-                    if exclusive:
-                        self._working_copy.sync()
-                    tally = self._try(fetched, batch, targets, learned_until)
-                break
-            except WriteConflict:
-                self._working_copy.roll_back()
-                exclusive = self._conflicted = True
-        for labels, count in tally.items():
-            if count:
-                self._metrics.events.labels(*labels).inc(count)
+        """Block until the batch's users are stored. If this raises, only the stored offsets show which were."""
+        working_copy, tally = self._working_copy, None
+        taken = working_copy.progress["users"].taken(fetched.began_at)
+        self._letters.put([each for each in batch.letters if not taken.has(letter_shard(each.id), each.origin)])
+        for number in count(1):
+            with working_copy.lease.held() if number > _SHARED_ATTEMPTS else nullcontext():
+                if time.monotonic() < self._distrust_until:
+                    working_copy.users.clear()
+                commit, learned = self._learn(fetched, batch, learned_until, number)
+                tally = learned if tally is None else tally
+                if self._store(commit, len(fetched.messages)):
+                    break
+            self._distrust_until = time.monotonic() + _DISTRUST_SECONDS
+        for labels, messages in (+(tally or Tally())).items():
+            self._metrics.events.labels(*labels).inc(messages)
         self._metrics.event_to_commit.observe(batch.arrivals, time.time())
 
-    def _try(self, fetched: FetchedBatch, batch: DecodedBatch, targets: CommandTargets, learned_until: float) -> Tally:
-        working_copy, limit, messages = self._working_copy, self.limit, len(fetched.messages)
-        commit = Commit(fetched.began_at, fetched.positions)
-        ranked = self._sampler.choose(len(batch.types), len(working_copy.names))
-        tally = BatchLearner(working_copy, batch, targets, commit, learned_until).learn(ranked)
-        working_copy.commit_bytes = 0
+    def merge_if_due(self, is_behind: bool) -> None:
+        changed_rows = self._working_copy.model.changes.count
+        if self.schedule.is_due(is_behind) or self.limit.must_merge(changed_rows):
+            self.merge(waits=False)
+
+    def merge(self, waits: bool = True) -> None:
+        working_copy, started = self._working_copy, time.monotonic()
+        changed_rows = working_copy.model.changes.count
         try:
-            working_copy.commit(commit, limit.commit_bytes if messages > 1 else math.inf)
-        except TooLarge:
-            limit.over_budget(messages, working_copy.commit_bytes)
-            raise
+            if not (working_copy.has_unmerged and working_copy.merge(waits)):
+                return
         except Unavailable:
-            limit.refused(messages, working_copy.commit_bytes)
+            self.limit.merge_refused(working_copy.sent_bytes)
             raise
-        limit.stored(messages, working_copy.commit_bytes)
-        return tally
+        self.limit.merged(changed_rows, working_copy.sent_bytes)
+        self.schedule.merged(started)
+
+    def _learn(
+        self, fetched: FetchedBatch, batch: DecodedBatch, learned_until: float, number: int
+    ) -> tuple[Commit, Tally]:
+        working_copy, reach = self._working_copy, Reach(fetched.positions, batch.marks)
+        taken = {side: progress.taken(fetched.began_at) for side, progress in working_copy.progress.items()}
+        commit, ranked = (
+            Commit(working_copy.store, reach),
+            self._sampler.choose(len(batch.types), len(working_copy.names)),
+        )
+        learned = BatchLearner(working_copy, batch, commit, Attempt(learned_until, taken, number)).learn(ranked)
+        working_copy.progress["items"].reached = working_copy.progress["items"].reached.then(reach)
+        if learned.corrects_items and not self._merges_always:
+            self.merge()
+        return commit, learned.tally
+
+    def _store(self, commit: Commit, messages: int) -> bool:
+        working_copy = self._working_copy
+        try:
+            working_copy.commit(commit, merging=self._merges_always)
+        except WriteConflict:
+            return False
+        except Unavailable:
+            self.limit.refused(messages, working_copy.sent_bytes)
+            raise
+        self.limit.stored(messages, working_copy.sent_bytes)
+        return True

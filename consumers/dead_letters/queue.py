@@ -14,6 +14,7 @@ from stream_rec.errors import BrokerUnavailable, Unavailable
 from stream_rec.kafka.publisher import Publisher, chunks
 from stream_rec.kafka.topics import Topics, partition_of
 from stream_rec.settings import Settings
+from stream_rec.store.commit.offsets import Origin, partition_id_of
 
 _CHUNK_BYTES = 128 * 1024
 _CHUNK_SECONDS = 15.0
@@ -50,6 +51,10 @@ class DeadLetter(NamedTuple):
         if len(value or b"") > len(start) and len(letter.encode()) > _LETTER_BYTES:
             return letter._replace(value=_as_text(start))
         return letter
+
+    @property
+    def origin(self) -> Origin:
+        return Origin(partition_id_of(self.topic, self.partition), self.offset, self.time)
 
     @property
     def contents(self) -> tuple[bytes, bytes]:

@@ -1,15 +1,13 @@
 """Decoding messages into columns of events, commands and dead letters."""
 
 import time
-import zlib
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from confluent_kafka import Message
+from numpy.typing import NDArray
 
 from consumers.dead_letters import retries as resent
 from consumers.dead_letters.queue import DeadLetter
@@ -19,35 +17,27 @@ from stream_rec.contracts.messages import Command, decode
 from stream_rec.errors import Rejected
 from stream_rec.model.batch import EventBatch, Indices, Mask
 from stream_rec.sources.decoder import SourceDecoders
-from stream_rec.store.commit.replays import learned_up_to
+from stream_rec.store.commit.offsets import Origin, partition_id_of
+from stream_rec.store.commit.replays import Marks, ReplayMarks
 from stream_rec.store.commit.stamps import Stamp
-from stream_rec.store.connection import Store
 
 _RARE_FIELDS = frozenset(("event_id", "list_id", "anonymous_id", "dead_letter", "undated"))
-
-
-class ReplayMarks(dict[tuple[str, int], int]):
-    """Replay progress: the last row learned, by log digest and partition.
-
-    It is committed with the partition's offset, so the offset check also rejects stale progress.
-    """
-
-    def __init__(self, store: Store, uncommitted: Mapping[tuple[str, int], int]) -> None:
-        """`uncommitted` are the marks of the batch before, if that may not be in Redis yet."""
-        self._store = store
-        self._uncommitted = dict(uncommitted)
-
-    def __missing__(self, log: tuple[str, int]) -> int:
-        self[log] = self._uncommitted[log] if log in self._uncommitted else learned_up_to(self._store, *log)
-        return self[log]
 
 
 class Retry(NamedTuple):
     """A dead letter that was sent again, and the indices of what it yields."""
 
     letter: str
+    origin: Origin
     events: range
     commands: range
+
+
+class PlacedCommand(NamedTuple):
+    events_before: int
+    command: Command
+    stamp: Stamp
+    origin: Origin
 
 
 @dataclass
@@ -63,24 +53,20 @@ class DecodedBatch:
     arrivals: list[float]
     partition_ids: Indices
     """The partition that each came from, by `partition_id_of`."""
+    offsets: NDArray[np.int64]
     rare: dict[int, TopicEvent]
     """The events that have one of the rare fields, by their index in the batch."""
-    commands: list[tuple[int, Command, Stamp]]
-    """Each with the number of events before it."""
+    commands: list[PlacedCommand]
     letters: list[DeadLetter]
-    retryable: dict[str, float]
-    """The arrival time of each dead letter that other settings would accept, by its id."""
+    retryable: set[str]
+    """The ids of the dead letters that other settings would accept."""
     retries: list[Retry]
-    marks: ReplayMarks
-    replayed_again: int
-    passed_over: int
-    """Messages of sources that do not concern us."""
+    marks: Marks
+    passed_over: dict[str, list[tuple[int, int]]]
+    """The partition ids and offsets of rows that were "replayed" before, and of "other" messages of no concern."""
 
-
-@cache
-def partition_id_of(topic: str, partition: int) -> int:
-    """A positive number that stands for a partition, and fits in a user's row."""
-    return (zlib.crc32(topic.encode()) + partition) % (2**31 - 1) + 1
+    def origin(self, index: int) -> Origin:
+        return Origin(int(self.partition_ids[index]), int(self.offsets[index]), self.arrivals[index])
 
 
 def decode_batch(
@@ -92,8 +78,10 @@ def decode_batch(
     meanings: list[EventMeaning] = []
     arrivals: list[float] = []
     partition_ids: list[int] = []
-    commands: list[tuple[int, Command, Stamp]] = []
-    rare, letters, retryable, retries, replayed_again, passed_over = {}, [], {}, [], 0, 0
+    offsets: list[int] = []
+    commands: list[PlacedCommand] = []
+    passed_over: dict[str, list[tuple[int, int]]] = {"replayed": [], "other": []}
+    rare, letters, retryable, retries = {}, [], set(), []
     interpret, is_plain, now = rules.interpret, _RARE_FIELDS.isdisjoint, time.time()
     for message in messages:
         # The producer's clock set this time, so it is trusted no further than our own.
@@ -101,11 +89,8 @@ def decode_batch(
         if not 0 < arrival <= now:
             arrival = now
         topic, value, key, letter, made = message.topic() or "", message.value(), None, None, None
-        partition_id, first_event, first_command = (
-            partition_id_of(topic, message.partition()),
-            len(users),
-            len(commands),
-        )
+        partition_id, offset = partition_id_of(topic, message.partition()), message.offset() or 0
+        first_event, first_command = len(users), len(commands)
         try:
             if source := sources.get(topic):
                 value, key = source.contents(message)
@@ -119,12 +104,13 @@ def decode_batch(
                 made = [decode(value)]
             for event in made:
                 if "user_id" not in event:
-                    commands.append((len(users), event, Stamp(arrival, 0 if letter else partition_id)))
+                    stamp, origin = Stamp(arrival, 0 if letter else partition_id), Origin(partition_id, offset, arrival)
+                    commands.append(PlacedCommand(len(users), event, stamp, origin))
                     continue
                 if replay := event.get("replay"):
-                    log = replay[0], message.partition() or 0
+                    log = replay[0], (topic, message.partition() or 0)
                     if replay[1] <= marks[log]:
-                        replayed_again += 1
+                        passed_over["replayed"].append((partition_id, offset))
                         continue
                     marks[log] = replay[1]
                 meanings.append(interpret(event, arrival))
@@ -134,19 +120,22 @@ def decode_batch(
                 items.append(str(event["item_id"]))
                 arrivals.append(arrival)
                 partition_ids.append(partition_id)
+                offsets.append(offset)
         except Rejected as rejection:
             # Nothing of a message counts unless all of it does.
             for index in range(first_event, len(users)):
                 rare.pop(index, None)
-            for column in (users, items, meanings, arrivals, partition_ids):
+            for column in (users, items, meanings, arrivals, partition_ids, offsets):
                 del column[first_event:]
             letters.append(DeadLetter.of(message, str(rejection), arrival, value, key))
             if (made or source) and not letter:
-                retryable[letters[-1].id] = arrival
+                retryable.add(letters[-1].id)
             continue
-        passed_over += not made
+        if not made:
+            passed_over["other"].append((partition_id, offset))
         if letter:
-            retries.append(Retry(letter, range(first_event, len(users)), range(first_command, len(commands))))
+            yields = range(first_event, len(users)), range(first_command, len(commands))
+            retries.append(Retry(letter, Origin(partition_id, offset, arrival), *yields))
 
     (user_ids, user_indices), (item_ids, item_indices) = _distinct(users), _distinct(items)
     types, *numbers = zip(*meanings, strict=True) if meanings else [()] * 6
@@ -166,13 +155,13 @@ def decode_batch(
         trained,
         arrivals,
         np.array(partition_ids, np.int32),
+        np.array(offsets, np.int64),
         rare,
         commands,
         letters,
         retryable,
         retries,
-        marks,
-        replayed_again,
+        dict(marks),
         passed_over,
     )
 

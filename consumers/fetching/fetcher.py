@@ -1,10 +1,10 @@
-"""Batches of messages from the group, each beginning exactly where Redis says that its partitions stand."""
+"""Batches of messages from the group. Each partition is read from where the shard that is furthest behind stands."""
 
 import json
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent import futures
 from contextlib import ExitStack, closing
 from itertools import groupby
@@ -23,6 +23,7 @@ from stream_rec.kafka.clients import FETCHED_BYTES, connect, consumer_config
 from stream_rec.kafka.faults import ErrorExplainer
 from stream_rec.kafka.topics import Partition, Topics, partition_of
 from stream_rec.store.commit.offsets import Position
+from stream_rec.store.commit.progress import Moves
 from stream_rec.store.connection import Store
 
 log = logging.getLogger(__name__)
@@ -40,10 +41,16 @@ _UNRECOVERABLE = {
 }
 
 
+LoadPositions = Callable[[], Mapping[Partition, set[Position | None]]]
+"""Gives the distinct positions that the shards have in each partition."""
+
+
 class FetchedBatch(NamedTuple):
     messages: list[Message]
-    began_at: dict[Partition, Position | None]
+    began_at: dict[Partition, Position]
     positions: dict[Partition, Position]
+    moves: Moves | None = None
+    """Stored positions to replace. A batch that has any has nothing else."""
 
 
 class _PendingSeek:
@@ -62,15 +69,18 @@ class Fetcher:
     that partition.
     """
 
-    def __init__(self, store: Store, prepare: Callable[[str, list[Message]], None]) -> None:
+    def __init__(
+        self, store: Store, load_positions: LoadPositions, prepare: Callable[[str, list[Message]], None]
+    ) -> None:
         """`prepare` is shown each topic's messages first, and makes them wait by raising `RegistryUnavailable`."""
-        self._store = store
+        self._load_positions = load_positions
         self._prepare = prepare
         self._awaiting_schemas: dict[Partition, str] = {}
         """Each with the cause that was last logged."""
         self._settings = settings = store.settings
         self._fetched_to: dict[Partition, Position | None] = {}
-        """For each of our partitions, what Redis will hold once the batches given out are committed."""
+        """For each of our partitions, how far the batches given out go. It starts at the lowest stored position."""
+        self._stored: dict[Partition, set[Position | None]] = {}
         self._pending_seeks: dict[Partition, _PendingSeek] = {}
         self._unverified: set[Partition] = set()
         """Partitions whose log is checked before their next messages are given out."""
@@ -110,13 +120,13 @@ class Fetcher:
         """Go back to the stored offsets before the next batch."""
         self.needs_seek = True
 
-    def poll(self, most: int) -> FetchedBatch:
+    def poll(self, most: int, seconds: float = _IDLE_SECONDS) -> FetchedBatch:
         """Wait briefly for one message, then take all that are ready, so batches grow only under a backlog."""
         if self.needs_seek:
             self._load_stored()
         if self._pending_seeks and (moved := self._seek_reachable()):
-            return self._fetched([], moved)
-        messages = self._take(most)
+            return FetchedBatch([], {}, {}, moved)
+        messages = self._take(most, min(seconds, _IDLE_SECONDS))
         ends = self._take_notices(messages) if any(map(Message.error, messages)) else {}
         if self.needs_seek:
             return self._fetched([], {})
@@ -148,6 +158,10 @@ class Fetcher:
         """Each partition's lag behind its last stable offset, which is at most a second old."""
         return {each: max(self._ends.get(each, 0) - self._committed.get(each, 0), 0) for each in self._fetched_to}
 
+    @property
+    def partitions(self) -> list[Partition]:
+        return list(self._fetched_to)
+
     def copy_offsets_to_kafka(self) -> None:
         """For lag tools and the group's claim. Consumers resume only from the offsets in Redis."""
         self._claim.keep()
@@ -159,7 +173,7 @@ class Fetcher:
         return {each: self._committed[each] for each in list(self._fetched_to) if each in self._committed}
 
     def _fetched(self, messages: list[Message], positions: dict[Partition, Position]) -> FetchedBatch:
-        began_at = {partition: self._fetched_to[partition] for partition in positions}
+        began_at = {partition: self._fetched_to[partition] or Position(0) for partition in positions}
         self._fetched_to.update(positions)
         return FetchedBatch(messages, began_at, positions)
 
@@ -170,9 +184,9 @@ class Fetcher:
         # Transaction markers and aborted messages can lie between the last message and the partition's end.
         return after._replace(offset=end) if end > after.offset else after
 
-    def _take(self, most: int) -> list[Message]:
+    def _take(self, most: int, seconds: float) -> list[Message]:
         self._claim.keep()
-        messages = self._consume(1, _IDLE_SECONDS)
+        messages = self._consume(1, seconds)
         some, size = messages, sum(map(len, messages))
         while some and len(messages) < most and size < FETCHED_BYTES:
             fitting = (FETCHED_BYTES - size) // max(len(some[-1]), 1) + 1
@@ -257,13 +271,14 @@ class Fetcher:
             self._unverified.discard(partition)
 
     def _load_stored(self) -> None:
-        positions = self._store.positions()
-        self._fetched_to = {partition: positions.get(partition) for partition in self._fetched_to}
-        self._committed |= {partition: position.offset for partition, position in positions.items()}
+        self._stored = dict(self._load_positions())
+        lowest = {partition: min(positions, key=_offset_or_less) for partition, positions in self._stored.items()}
+        self._fetched_to = {partition: lowest.get(partition) for partition in self._fetched_to}
+        self._committed |= {partition: position.offset if position else 0 for partition, position in lowest.items()}
         self._require_seek(*self._fetched_to)
         self.needs_seek = False
 
-    def _seek_reachable(self) -> dict[Partition, Position]:
+    def _seek_reachable(self) -> Moves:
         """Seek each waiting partition whose leader answers. Return the positions that must first be stored."""
         moved, refreshed = {}, set()
         for partition, probe in self._finished_probes().items():
@@ -274,8 +289,8 @@ class Fetcher:
                 if topic not in refreshed:
                     self._watches[topic].refresh()
                     refreshed.add(topic)
-                if (position := self._resume(partition)) != self._fetched_to[partition]:
-                    moved[partition] = position
+                if moves := {old: new for old, new in self._resume(partition).items() if new != old}:
+                    moved[partition] = moves
             except BrokerUnavailable as fault:
                 self._set_aside(partition, fault)
         faults = [waiting.fault for waiting in self._pending_seeks.values() if waiting.fault]
@@ -297,13 +312,23 @@ class Fetcher:
             if waiting.probe and waiting.probe.done()
         }
 
-    def _resume(self, partition: Partition) -> Position:
+    def _resume(self, partition: Partition) -> dict[Position | None, Position]:
+        """Where each stored position that we have not passed stands in the log as it is now. Seeks to the lowest."""
+        found, lowest = self._log(partition), self._fetched_to[partition]
+        stored = {
+            lowest,
+            *(each for each in self._stored.get(partition, ()) if _offset_or_less(each) >= _offset_or_less(lowest)),
+        }
         learned_before = partition in self._committed or partition in self._claim.learned_before
-        found = self._log(partition)
+        if any(stored):
+            learned_before = any(each.last_offset >= 0 for each in stored if each)
         if partition[0] in self._catalog_topics:
-            position = resume_catalog(found, self._fetched_to[partition])
+            resumed = {each: resume_catalog(found, each) for each in stored}
         else:
-            position = resume_position(found, self._fetched_to[partition], learned_before, self._settings.skip_expired)
+            resumed = {
+                each: resume_position(found, each, learned_before, self._settings.skip_expired) for each in stored
+            }
+        position = min(resumed.values())
         try:
             self._seek(TopicPartition(*partition, position.offset))
         except KafkaException as error:
@@ -312,7 +337,9 @@ class Fetcher:
             log.info("Reading %s again.", found.name)
         self._ends[partition] = found.end
         self._errors.forget()
-        return position
+        self._fetched_to[partition], self._stored[partition] = position, set(resumed.values())
+        self._committed[partition] = position.offset
+        return resumed
 
     def _set_aside(self, partition: Partition, fault: BrokerUnavailable) -> None:
         waiting = self._pending_seeks[partition]
@@ -357,6 +384,10 @@ class Fetcher:
         for topic, found in json.loads(text)["topics"].items():
             ends = {(topic, each["partition"]): each["ls_offset"] for each in found["partitions"].values()}
             self._ends |= {partition: end for partition, end in ends.items() if end >= 0}
+
+
+def _offset_or_less(position: Position | None) -> int:
+    return position.offset if position else -1
 
 
 def _by_partition(messages: list[Message]) -> dict[Partition, list[Message]]:

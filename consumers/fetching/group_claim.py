@@ -20,6 +20,7 @@ from stream_rec.kafka.clients import connect, consumer_config
 from stream_rec.kafka.faults import ErrorExplainer
 from stream_rec.kafka.topics import Partition
 from stream_rec.store.connection import Store
+from stream_rec.store.keys import HOME
 
 _RENEW_SECONDS = 1.0
 _LIVE_RENEWALS = 4
@@ -64,7 +65,7 @@ class GroupClaim:
         self._errors = ErrorExplainer(store.settings)
         # Not the admin client, whose request for offsets can abort the process when the coordinator dies.
         self._observer = connect(Consumer, consumer_config(store.settings) | {"error_cb": self._errors.note})
-        self._own = Claim(store.keys.prefix, "", secrets.token_hex(6), _milliseconds(), 0)
+        self._own = Claim(store.settings.key_prefix, "", secrets.token_hex(6), _milliseconds(), 0)
         self._peers = {self._own.member}
         self._renewals_seen: dict[tuple[Partition, str], dict[int, float]] = defaultdict(dict)
         """For each claim of another model, when we first saw each renewal."""
@@ -195,10 +196,10 @@ class GroupClaim:
 
 def _model_id(store: Store) -> str:
     """Identifies where the model is stored, not its content, so a rebuild or a restore does not change it."""
+    server = store.info(HOME).get("run_id", store.address)
     with store.client() as client:
-        server = client.info("server").get("run_id", store.address)
         database = client.connection_pool.connection_kwargs.get("db", 0)
-    return blake2b(f"{server} {database} {store.keys.prefix}".encode(), digest_size=8).hexdigest()
+    return blake2b(f"{server} {database} {store.settings.key_prefix}".encode(), digest_size=8).hexdigest()
 
 
 def _milliseconds() -> int:

@@ -1,30 +1,30 @@
 """Learning one batch on the working copy, and noting all that its commit must hold."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from itertools import compress, repeat
+from typing import NamedTuple
 
 import numpy as np
 
-from consumers.decoding.batch import DecodedBatch
-from consumers.decoding.commands import CommandTargets
-from consumers.learning.catalog_editor import CatalogEditor
-from consumers.learning.identities import Identities, effective_times
-from consumers.learning.scenarios import write_scenario
-from stream_rec.contracts.list_ids import read_list_id
+from consumers.decoding.batch import DecodedBatch, PlacedCommand
+from consumers.learning.attempt import Attempt
+from consumers.learning.identities import Identities
+from consumers.learning.tallies import Tally, count_messages
+from consumers.learning.transfers import effective_times
+from consumers.learning.verdicts import Verdicts
 from stream_rec.contracts.messages import Command
-from stream_rec.model.batch import EventBatch, Mask, Outcome, Records, from_stored, to_stored
+from stream_rec.model.batch import NO_INDICES, EventBatch, Indices, Mask, Outcome, Records, from_stored, to_stored
+from stream_rec.model.item_names import item_keys
 from stream_rec.model.model import Model
 from stream_rec.model.state.rows import LEAD_SECONDS, NONE, STORED_EVENT
 from stream_rec.settings import StoredSettings
-from stream_rec.store.commit.changes import Commit
-from stream_rec.store.commit.repeats import EventKey, first_arrivals, still_retryable
-from stream_rec.store.commit.stamps import Stamp
-from stream_rec.store.commit.working_copy import WorkingCopy
-from stream_rec.store.figures.ab_tests import COUNTED_AS
-from stream_rec.store.packing import NO_INDICES
-
-Tally = Counter[tuple[str, str]]
-"""Messages by type and outcome."""
+from stream_rec.store.commit.repeats import Verdict
+from stream_rec.store.commit.working_copy import Commit, WorkingCopy
+from stream_rec.store.items.parts import shards_of
+from stream_rec.store.keys import HOME
+from stream_rec.store.scenarios import StoredScenario
+from stream_rec.store.users.visitors import EventIndices
+from stream_rec.store.warm_up import warm_up_codec
 
 _LIST_LENGTH = 10
 
@@ -38,63 +38,75 @@ def warm_up(settings: StoredSettings) -> None:
     model.learn(EventBatch._make(np.zeros((len(EventBatch._fields), 1))))
     model.load_users(np.zeros(1, np.int32), *model.user(0), np.ones(1, np.int32))
     model.changes.rebase(np.zeros(1, np.int32), model.items[:1].copy())
+    warm_up_codec()
 
 
-def admit_names(working_copy: WorkingCopy, batch: DecodedBatch, targets: CommandTargets) -> None:
-    # An impression alone does not make an item known.
-    trained = np.bincount(batch.events.items[batch.trains], minlength=len(batch.item_ids))
-    working_copy.admit([*targets.items, *compress(batch.item_ids, trained.tolist())], targets.tags)
+class Learned(NamedTuple):
+    tally: Tally
+    corrects_items: bool
+    """If so, the items must be merged first. Once the users' shards have the batch, nothing would find that again."""
 
 
 class BatchLearner:
-    """One attempt to learn a batch whose items and tags have rows. It changes the working copy, but not Redis."""
+    """One attempt to learn a batch. It changes the working copy, but not Redis.
 
-    def __init__(
-        self,
-        working_copy: WorkingCopy,
-        batch: DecodedBatch,
-        targets: CommandTargets,
-        commit: Commit,
-        learned_until: float,
-    ) -> None:
-        self._working_copy = working_copy
-        self._model = working_copy.model
-        self._batch = batch
-        self._commit = commit
-        self._catalog = CatalogEditor(working_copy.item_cache, commit, targets.items)
-        self._identities = Identities(working_copy, commit.users, learned_until)
+    Each side of each shard learns only the messages that it lacks, which are nearly always all of them.
+    """
+
+    def __init__(self, working_copy: WorkingCopy, batch: DecodedBatch, commit: Commit, attempt: Attempt) -> None:
+        self._working_copy, self._cache, self._model = working_copy, working_copy.users, working_copy.model
+        self._batch, self._commit, self._attempt = batch, commit, attempt
+        self._identities = Identities(working_copy, commit.users, attempt)
         self._visitors = {
             index: str(visitor)
             for index, event in batch.rare.items()
             if (visitor := event.get("anonymous_id")) is not None
         }
         """The visitor whom each event signs in, by the event's index."""
-        working_copy.users.empty_if_full()
-        slots = working_copy.users.load([*batch.user_ids, *targets.users, *self._visitors.values()])
-        commit.users.read.append(slots)
-        self._identities.load_owners(slots[: len(batch.user_ids)])
-        self._identities.attributes.load(working_copy.users.slots[user_id] for user_id in targets.users)
-        self._users = slots[batch.events.users]
+        self._cache.empty_if_full()
+        named = [user_id for placed in batch.commands if (user_id := _user_of(placed.command)) is not None]
+        self._named = self._cache.load([*batch.user_ids, *named, *self._visitors.values()])
+        commit.users.read.append(self._named)
+        self._identities.load_owners(self._named[: len(batch.user_ids)])
+        self._users = self._named[batch.events.users]
         """Each event's user. Sign-ins may replace it with the event's real owner just before it is learned."""
         self._partition_ids = batch.partition_ids.copy()
+        self._item_commands = self._admit_items()
         self._events = self._as_stored()
-        self._counted = np.ones(len(batch.types), bool)
-        self._repeated_commands: set[int] = set()
-        self._touched = [NO_INDICES]
+        self._verdicts = Verdicts(working_copy, batch, attempt, self._users.copy(), self._events["item"])
+        self._owner_lacks = self._verdicts.lacking["users"].copy()
+        self._learners = [NO_INDICES]
 
-    def learn(self, ranked: Mask) -> Tally:
+    def learn(self, ranked: Mask) -> Learned:
         """The events marked in `ranked` are ranked first, for the live hit rate."""
-        self._skip_repeats()
+        self._verdicts.find_repeats(self._commit)
         start = 0
-        for place, (end, command, stamp) in enumerate(self._batch.commands):
-            self._learn_run(ranked, start, end)
-            if place not in self._repeated_commands:
-                self._apply(command, stamp)
-            start = end
+        for place, placed in enumerate(self._batch.commands):
+            self._learn_run(ranked, start, placed.events_before)
+            start = placed.events_before
+            if place not in self._verdicts.repeated_commands:
+                self._apply(place, placed)
         self._learn_run(ranked, start, len(ranked))
-        self._note_users()
-        self._note_lists()
-        return self._note_counts()
+        if self._attempt.taken["users"]:  # A move between two shards may have reached only one.
+            for visitor in self._cache.visitors.keys() & self._named.tolist():
+                self._identities.settle(visitor)
+        self._identities.finish(np.concatenate(self._learners))
+        tally = count_messages(self._working_copy, self._batch, self._attempt, self._verdicts, self._commit)
+        return Learned(tally, self._verdicts.record(self._commit))
+
+    def _admit_items(self) -> set[int]:
+        """Give rows to the items that are new. Returns the places of the item commands that their shards lack."""
+        batch, taken = self._batch, self._attempt.taken["items"]
+        item_ids = {at: name for at, each in enumerate(batch.commands) if (name := _item_of(each.command)) is not None}
+        if taken:
+            shards = zip(item_ids.items(), shards_of(item_keys(item_ids.values())).tolist(), strict=True)
+            item_ids = {at: name for (at, name), shard in shards if not taken.has(shard, batch.commands[at].origin)}
+        if item_ids:
+            self._working_copy.unmerged.catalog.load(list(item_ids.values()))
+        # An impression alone does not make an item known.
+        trained = np.bincount(batch.events.items[batch.trains], minlength=len(batch.item_ids))
+        self._working_copy.item_cache.admit(compress(batch.item_ids, trained.tolist()))
+        return set(item_ids)
 
     def _as_stored(self) -> Records:
         batch, given = self._batch, self._batch.events
@@ -104,120 +116,100 @@ class BatchLearner:
         events["lead"] = np.maximum(given.times - batch.arrivals, 0) / LEAD_SECONDS
         return events
 
-    def _apply(self, command: Command, stamp: Stamp) -> None:
+    def _apply(self, place: int, placed: PlacedCommand) -> None:
+        (_, command, stamp, origin), unmerged, taken = placed, self._working_copy.unmerged, self._attempt.taken
         if command["command"] == "put_item":
-            self._catalog.put(command["item"], stamp)
-        elif command["command"] == "put_user":
-            self._identities.put_attributes(command["user"], stamp)
+            if place in self._item_commands:
+                unmerged.catalog.put(command["item"], stamp)
         elif command["command"] == "delete_item":
-            self._catalog.delete(str(command["id"]), stamp)
-        elif command["command"] == "put_scenario":
-            write_scenario(self._working_copy.store, self._commit, command["scenario"].name, command["scenario"], stamp)
-        elif command["command"] == "delete_scenario":
-            write_scenario(self._working_copy.store, self._commit, str(command["id"]), None, stamp)
-        else:
-            self._identities.erase(self._working_copy.users.slots[str(command["id"])], stamp)
-
-    def _skip_repeats(self) -> None:
-        batch, marks, store = self._batch, self._commit.repeats, self._working_copy.store
-        retryable = still_retryable(store, [retry.letter for retry in batch.retries])
-        for letter, events, commands in batch.retries:
-            if letter not in retryable:
-                self._counted[events.start : events.stop] = False
-                self._repeated_commands.update(commands)
-            retryable.discard(letter)
-            marks.retried.append(letter)
-
-        user_keys, window = (
-            self._working_copy.users.keys,
-            self._working_copy.settings.event_id_seconds,
-        )
-        keys = {
-            index: EventKey.of(user_keys[self._users[index]], str(event_id), str(event["item_id"]), batch.types[index])
-            for index, event in batch.rare.items()
-            if (event_id := event.get("event_id")) is not None and self._counted[index]
-        }
-        seen = first_arrivals(store, keys.values())
-        for index, key in keys.items():
-            if key in seen and batch.arrivals[index] - seen[key] <= window:
-                self._counted[index] = False
-            else:
-                seen[key] = marks.event_ids[key] = batch.arrivals[index]
+            if place in self._item_commands:
+                unmerged.catalog.delete(str(command["id"]), stamp)
+        elif (user_id := _user_of(command)) is not None:
+            if not taken["users"].has(self._cache.shards[user := self._cache.slots[user_id]], origin):
+                if command["command"] == "put_user":
+                    self._identities.put_attributes(command["user"], stamp)
+                else:
+                    self._identities.erase(user, stamp, origin)
+        elif not taken["items"].has(HOME, origin):
+            if command["command"] == "put_scenario":
+                unmerged.scenarios.append((command["scenario"].name, StoredScenario(stamp, command["scenario"])))
+            elif command["command"] == "delete_scenario":
+                unmerged.scenarios.append((str(command["id"]), StoredScenario(stamp, None)))
 
     def _learn_run(self, ranked: Mask, start: int, end: int) -> None:
         """Learn the events between two commands, in time order, which interleaves their partitions again."""
         if start == end:
             return
-        if self._visitors or self._working_copy.users.visitors or self._working_copy.users.erased_at:
+        if self._visitors or self._cache.visitors or self._cache.erased_at:
             self._sign_in(start, end)
             self._find_owners(start, end)
-        indices = start + np.flatnonzero(self._counted[start:end] & (self._events["item"][start:end] != NONE))
+        counts = (self._verdicts.values[start:end] == Verdict.COUNTED) & (self._events["item"][start:end] != NONE)
+        indices = start + np.flatnonzero(counts)
         indices = indices[np.argsort(self._events["time"][indices], kind="stable")]
-        run, details = from_stored(self._users[indices], self._events.take(indices))
-        self._note_accuracy(run, self._model.learn(run, ranked[indices], details, ranks_met=True))
-        trained = indices[self._batch.trains[indices]]
+        for_user, for_item = self._owner_lacks[indices], self._verdicts.lacking["items"][indices]
+        if len(only := indices[for_item & ~for_user]):
+            self._learn(self._cache.stand_ins(self._users[only]), only)
+        if len(only := indices[for_user & ~for_item]):
+            self._learn(self._users[only], only, updates_items=False)
+        both = indices[for_user & for_item]
+        self._note_accuracy(self._events["rating"][both], self._learn(self._users[both], both, ranked[both]))
+        trained, users = indices[for_user & self._batch.trains[indices]], self._users[indices[for_user]]
         self._identities.note_partitions(self._users[trained], self._partition_ids[trained])
-        self._touched.append(run.users[self._model.users["events"][run.users] > 0])  # An impression makes no user.
+        self._learners.append(users[self._model.users["events"][users] > 0])  # An impression makes no user.
+
+    def _learn(
+        self, users: Indices, indices: EventIndices, ranked: Mask | None = None, updates_items: bool = True
+    ) -> Outcome:
+        run, details = from_stored(users, self._events.take(indices))
+        return self._model.learn(run, ranked, details, ranks_met=True, updates_items=updates_items)
 
     def _sign_in(self, start: int, end: int) -> None:
         """Apply sign-ins in message order, which breaks ties in time between a sign-in and its visitor's events."""
-        cache, times = self._working_copy.users, self._events["time"]
+        cache, times = self._cache, self._events["time"]
         for index, user in enumerate(self._users[start:end].tolist(), start):
-            if user in cache.visitors:
+            if user in cache.visitors and self._owner_lacks[index]:
                 times[index] = self._identities.after_ties(user, float(times[index]), int(self._partition_ids[index]))
-            if index in self._visitors and self._counted[index]:
-                stamp = Stamp(self._batch.arrivals[index], int(self._partition_ids[index]))
+            if index in self._visitors and self._verdicts.values[index] != Verdict.REPEATED:
                 visitor = cache.slots[self._visitors[index]]
                 if not (self._batch.rare[index].get("guarded") and self._model.users["is_account"][visitor]):
-                    self._identities.sign_in(visitor, user, float(times[index]), stamp)
+                    self._identities.sign_in(visitor, user, float(times[index]), self._batch.origin(index))
 
     def _find_owners(self, start: int, end: int) -> None:
-        cache, rare = self._working_copy.users, self._batch.rare
-        by_user: defaultdict[int, list[int]] = defaultdict(list)
+        cache, rare, verdicts = self._cache, self._batch.rare, self._verdicts
+        # Unless some shards have some of the batch, one origin can stand for all of a user's events.
+        goes_singly = bool(self._attempt.taken["users"])
+        groups: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
         for index, user in enumerate(self._users[start:end].tolist(), start):
-            if (user in cache.visitors or user in cache.erased_at) and self._counted[index]:
-                by_user[user].append(index)
-        for user, own in by_user.items():
+            if (user in cache.visitors or user in cache.erased_at) and verdicts.values[index] == Verdict.COUNTED:
+                groups[user, index * goes_singly].append(index)
+        for (user, _), own in groups.items():
             indices, events = np.array(own), self._events[own]
             events["count"] = self._batch.trains[indices]  # So that no impression is held for another owner.
             undated = [index in rare and bool(rare[index].get("undated")) for index in own]
-            self._counted[indices] = False
-            for owner, stop in self._identities.owners(user, events, np.where(undated, 0, effective_times(events))):
-                self._users[indices[stop.indices]], self._counted[indices[stop.indices]] = owner, True
-                if stop.came_by:
-                    self._partition_ids[indices[stop.indices]] = stop.came_by.partition_id
+            happened_at, origin = np.where(undated, 0, effective_times(events)), self._batch.origin(own[0])
+            verdicts.values[indices[verdicts.lacking["users"][indices]]] = Verdict.ERASED
+            self._owner_lacks[indices] = False
+            for owner, hop, lacks in self._identities.owners(user, events, happened_at, origin):
+                owned = indices[hop.indices]
+                self._users[owned], self._owner_lacks[owned], verdicts.values[owned] = owner, lacks, Verdict.COUNTED
+                if hop.came_by:
+                    self._partition_ids[owned] = hop.came_by.partition_id
 
-    def _note_accuracy(self, run: EventBatch, outcome: Outcome) -> None:
+    def _note_accuracy(self, ratings: Records, outcome: Outcome) -> None:
         rated = ~np.isnan(outcome.predicted)  # An impression is not predicted, even if it carries a rating.
-        errors = np.column_stack((outcome.predicted, outcome.baseline))[rated] - run.ratings[rated, None]
-        self._commit.figures.errors += errors.astype("<f4").tobytes()
+        errors = np.column_stack((outcome.predicted, outcome.baseline))[rated] - ratings[rated, None]
+        self._working_copy.unmerged.errors += errors.astype("<f4").tobytes()
         ranks = np.column_stack((outcome.ranks, outcome.trending_ranks))[outcome.ranks > 0]
-        self._commit.figures.hits += (ranks <= _LIST_LENGTH).astype("<f4").tobytes()
+        self._working_copy.unmerged.hits += (ranks <= _LIST_LENGTH).astype("<f4").tobytes()
 
-    def _note_users(self) -> None:
-        changes = self._commit.users
-        changed = np.unique(np.concatenate([*self._touched, np.fromiter(self._identities.changed, np.int32)]))
-        changes.removed = np.fromiter(self._identities.removed(), np.int32)
-        changes.changed = np.setdiff1d(changed, changes.removed) if len(changes.removed) else changed
 
-    def _note_lists(self) -> None:
-        keys, types = self._working_copy.list_keys, self._batch.types
-        for index, event in self._batch.rare.items():
-            list_id = event.get("list_id") if types[index] in COUNTED_AS and self._counted[index] else None
-            if list_id and (served := read_list_id(keys, list_id)):
-                self._commit.figures.ab_tests.add(served, types[index])
+def _user_of(command: Command) -> str | None:
+    if command["command"] == "put_user":
+        return str(command["user"]["user_id"])
+    return str(command["id"]) if command["command"] == "delete_user" else None
 
-    def _note_counts(self) -> Tally:
-        batch, commit = self._batch, self._commit
-        skipped = Counter(batch.types[index] for index in np.flatnonzero(~self._counted))
-        tally = Tally({(name, "learned"): count for name, count in (batch.type_counts - skipped).items()})
-        tally.update({(name, "skipped"): count for name, count in skipped.items()})
-        tally.update({("replayed", "skipped"): batch.replayed_again, ("invalid", "rejected"): len(batch.letters)})
-        tally["other", "skipped"] += batch.passed_over
-        for (_, outcome), count in tally.items():
-            commit.figures.counts[outcome] += count
-        commit.repeats.replays, commit.repeats.retryable = batch.marks, batch.retryable
-        # The value stays out of Redis: it may name a user who is later erased.
-        shown = ("cause", "topic", "partition", "offset", "time")
-        commit.figures.rejects = [{name: getattr(letter, name) for name in shown} for letter in batch.letters[::-1]]
-        return tally
+
+def _item_of(command: Command) -> str | None:
+    if command["command"] == "put_item":
+        return str(command["item"]["item_id"])
+    return str(command["id"]) if command["command"] == "delete_item" else None

@@ -5,44 +5,37 @@ after such a message go straight to their owner. Those that came before it are m
 """
 
 import time
-from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
+from consumers.learning.attempt import Attempt
 from consumers.learning.attributes import AttributeEditor
+from consumers.learning.transfers import HOLD_SECONDS, Transfers, as_stored, effective_times, without
 from stream_rec.contracts.event_order import TIE_SECONDS
 from stream_rec.contracts.events import UserUpdate
-from stream_rec.model.batch import Indices, Records
-from stream_rec.model.state.rows import LEAD_SECONDS, NONE
-from stream_rec.store.commit.changes import UserChanges
+from stream_rec.model.batch import Indices, Mask, Records
+from stream_rec.model.state.rows import NONE
+from stream_rec.store.commit.offsets import Origin
 from stream_rec.store.commit.stamps import Stamp
 from stream_rec.store.commit.working_copy import WorkingCopy
-from stream_rec.store.users.visitors import HELD_EVENTS, NOBODY, Hop, SignIn, Visitor, after_erasure, trace
+from stream_rec.store.users.cache import UserChanges
+from stream_rec.store.users.visitors import NOBODY, Hop, SignIn, Visitor
 
-HOLD_SECONDS = 3_600.0
-"""How late a sign-in may reach the topic and still take its events back from a later one."""
-_CURRENT_SECONDS = 10.0
 _NO_PARTITION, _MANY_PARTITIONS = 0, -1
-
-
-def effective_times(events: Records) -> NDArray[np.float64]:
-    """The times to compare with an erasure's: each event's own, or its arrival if that is earlier."""
-    return np.asarray(events["time"] - events["lead"] * LEAD_SECONDS)
 
 
 class Identities:
     """Lasts for one attempt at one batch. Users are cache slots, and events are records of `STORED_EVENT`."""
 
-    def __init__(self, working_copy: WorkingCopy, changes: UserChanges, learned_until: float) -> None:
-        """Every message that reached the topic before `learned_until` is known to be in Redis."""
+    def __init__(self, working_copy: WorkingCopy, changes: UserChanges, attempt: Attempt) -> None:
         self._cache = working_copy.users
         self._model = working_copy.model
         self._changes = changes
-        self._is_current = learned_until > time.time() - _CURRENT_SECONDS
-        self.attributes = AttributeEditor(working_copy, changes)
-        self.changed: set[int] = set()
+        self._transfers = Transfers(working_copy, changes, attempt)
+        self._attributes = AttributeEditor(working_copy, changes)
+        self._changed: set[int] = set()
         self._emptied: set[int] = set()
 
     def load_owners(self, users: Indices) -> None:
@@ -57,36 +50,36 @@ class Identities:
         visitor = self._cache.visitors.get(user)
         return visitor.after_ties(time, partition_id) if visitor else time
 
-    def sign_in(self, visitor: int, user: int, time: float, stamp: Stamp) -> None:
+    def sign_in(self, visitor: int, user: int, time: float, origin: Origin) -> None:
         if visitor == user:
             return
-        key, partition_id = self._cache.keys[user], stamp.partition_id
-        sign_in = SignIn(self.after_ties(visitor, time, partition_id), key, partition_id, stamp.arrival)
-        if not (visitor in self._cache.visitors and self._cache.visitors[visitor].is_cancelled(sign_in)):
-            self._hand_over(visitor, sign_in)
-        if self._model.users["tags"][visitor, 0] != NONE:
-            self.attributes.drop(visitor, lambda written: written.arrival <= time)
-            self._emptied.add(visitor)
-        if min(time, stamp.arrival) >= self._cache.erased_at.get(user, 0):
+        if self._transfers.lacks(visitor, origin):
+            key, partition_id = self._cache.keys[user], origin.partition_id
+            sign_in = SignIn(self.after_ties(visitor, time, partition_id), key, partition_id, origin.arrival)
+            if not (visitor in self._cache.visitors and self._cache.visitors[visitor].is_cancelled(sign_in)):
+                self._hand_over(visitor, sign_in, origin)
+            if self._model.users["tags"][visitor, 0] != NONE:
+                self._attributes.drop(visitor, lambda written: written.arrival <= time)
+                self._emptied.add(visitor)
+        if self._transfers.lacks(user, origin) and min(time, origin.arrival) >= self._cache.erased_at.get(user, 0):
             self._model.users["is_account"][user] = True
             self._keep(user)  # Stores their id, which a visitor's late event cannot give.
 
-    def erase(self, user: int, stamp: Stamp) -> None:
+    def erase(self, user: int, stamp: Stamp, origin: Origin) -> None:
         erased_at = self._cache.erased_at
         erased_at[user] = max(stamp.arrival, erased_at.get(user, 0))
-        self._changes.erased.add(user)
         erasure = SignIn(self.after_ties(user, *stamp), NOBODY, stamp.partition_id, stamp.arrival)
-        self._hand_over(user, erasure)
+        self._hand_over(user, erasure, origin)
         visitor = self._cache.visitors[user]
         for cancelled in [sign_in for sign_in in visitor.sign_ins if sign_in.is_cancelled_by(erasure)]:
             since, heir = visitor.remove(cancelled)
-            self._move(visitor.held_between(since, cancelled.time), cancelled, heir)
+            self._move(user, visitor.held_between(since, cancelled.time), cancelled, heir, origin)
         # The remaining events are dated after the erasure. But those from its own partition were sent before it, so
         # they are erased too.
         events = self._model.user_table.events_of(user)
         in_order = self._model.users["partition_id"][user] in (_NO_PARTITION, stamp.partition_id)
         self._replace(user, events[:0] if in_order else events[effective_times(events) >= stamp.arrival + TIE_SECONDS])
-        self.attributes.drop(user, stamp.follows)
+        self._attributes.drop(user, stamp.follows)
 
     def put_attributes(self, update: UserUpdate, stamp: Stamp) -> None:
         user = self._cache.slots[str(update["user_id"])]
@@ -95,16 +88,28 @@ class Identities:
         if stamp.arrival >= self._cache.erased_at.get(user, 0) and not (
             sign_ins and stamp.arrival <= sign_ins[-1].time
         ):
-            self.attributes.put(user, update["attributes"], stamp)
+            self._attributes.put(user, update["attributes"], stamp)
             self._keep(user)
 
-    def owners(self, user: int, events: Records, happened_at: NDArray[np.float64]) -> Iterator[tuple[int, Hop]]:
-        """Follow this user's events through sign-ins, and yield each owner with theirs. Erased events have none."""
-        for holder, hop in self._trace(user, events, happened_at):
-            if hop.leaves_by:
-                self._hold(holder, events[hop.indices], hop.leaves_by)
-            elif len(hop.indices):
-                yield holder, hop
+    def owners(
+        self, user: int, events: Records, happened_at: NDArray[np.float64], origin: Origin
+    ) -> Iterator[tuple[int, Hop, Mask]]:
+        """Each owner of this user's events, with theirs and which of those they lack. Erased events have no owner."""
+        start = Hop(self._cache.keys[user], np.arange(len(events)), None, None)
+        return self._transfers.follow(start, events, happened_at, origin)
+
+    def settle(self, user: int) -> None:
+        """See that each event which this visitor holds is with its owner and no other, whatever commit was lost."""
+        if user not in self._cache.visitors:
+            return
+        sign_ins, held = self._cache.visitors[user].sign_ins[:], self._cache.visitors[user].held
+        held = as_stored(held[held["until"] > time.time() - HOLD_SECONDS / 2])  # Older ones may outlast their receipts.
+        numbers = np.searchsorted([sign_in.time for sign_in in sign_ins], held["time"])
+        for sign_in in {sign_in.user: sign_in for sign_in in sign_ins}.values():
+            own = [number for number, other in enumerate(sign_ins) if other.user == sign_in.user]
+            self._take_back(user, sign_in, held[np.isin(numbers, own, invert=True)])
+        for number in np.unique(numbers[numbers < len(sign_ins)]).tolist():
+            self._give(user, sign_ins[number], held[numbers == number], None)
 
     def note_partitions(self, users: Indices, partition_ids: Indices) -> None:
         known = self._model.users["partition_id"]
@@ -112,97 +117,60 @@ class Identities:
         known[users[first]] = partition_ids[first]
         known[users[known[users] != partition_ids]] = _MANY_PARTITIONS
 
-    def removed(self) -> set[int]:
-        """The users of whom nothing is left."""
-        rows = self._model.users
-        return {user for user in self._emptied if not rows["events"][user] and rows["tags"][user, 0] == NONE}
+    def finish(self, learners: Indices) -> None:
+        """Note who has changed, besides these users who learned events, and of whom nothing is left."""
+        rows, changes = self._model.users, self._changes
+        removed = (user for user in self._emptied if not rows["events"][user] and rows["tags"][user, 0] == NONE)
+        changes.removed = np.fromiter(removed, np.int32)
+        changed = np.union1d(learners, np.fromiter(self._changed, np.int32))
+        changes.changed = np.setdiff1d(changed, changes.removed) if len(changes.removed) else changed
 
-    def _hand_over(self, user: int, sign_in: SignIn) -> None:
+    def _hand_over(self, user: int, sign_in: SignIn, origin: Origin) -> None:
         visitor = self._cache.visitors.setdefault(user, Visitor())
         since, replaced = visitor.add(sign_in)
-        self._changes.visitors.add(user)
+        self._changes.detailed.add(user)
         if replaced:
-            self._move(visitor.held_between(since, sign_in.time), replaced, sign_in)
+            self._move(user, visitor.held_between(since, sign_in.time), replaced, sign_in, origin)
         if self._model.users["events"][user]:
             events = self._model.user_table.events_of(user)
             if (before := events["time"] <= sign_in.time).any():
                 self._replace(user, events[~before])
-                self._hold(user, events[before], sign_in)
-                self._give(sign_in, events[before])
+                self._transfers.hold(user, events[before], sign_in)
+                self._give(user, sign_in, events[before], origin)
 
-    def _move(self, held: Records, old: SignIn, new: SignIn) -> None:
+    def _move(self, user: int, held: Records, old: SignIn, new: SignIn, origin: Origin) -> None:
         if old.user != new.user:
-            self._take_back(old, held)
-            self._give(new, held)
+            self._take_back(user, old, as_stored(held))
+            self._give(user, new, as_stored(held), origin)
 
-    def _give(self, sign_in: SignIn, events: Records) -> None:
+    def _give(self, user: int, sign_in: SignIn, events: Records, origin: Origin | None) -> None:
         if sign_in.user == NOBODY or not len(events):
             return
-        for owner, hop in self.owners(self._slot(sign_in.user), events, effective_times(events)):
-            self._model.absorb(owner, events[hop.indices])
-            self.note_partitions(np.array([owner]), np.array([(hop.came_by or sign_in).partition_id]))
-            self.changed.add(owner)
+        start = self._first_hop(user, sign_in, events)
+        for owner, hop, is_new in self._transfers.follow(start, events, effective_times(events), origin):
+            if is_new.any():
+                self._model.absorb(owner, events[hop.indices[is_new]])
+                self.note_partitions(np.array([owner]), np.array([(hop.came_by or sign_in).partition_id]))
+                self._changed.add(owner)
 
-    def _take_back(self, sign_in: SignIn, events: Records) -> None:
+    def _take_back(self, user: int, sign_in: SignIn, events: Records) -> None:
         if sign_in.user == NOBODY or not len(events):
             return
-        for holder, hop in self._trace(self._slot(sign_in.user), events, effective_times(events)):
-            if hop.leaves_by:
-                visitor = self._cache.visitors[holder]
-                visitor.held = _without(visitor.held, events[hop.indices], exact=True)
-                self._changes.visitors.add(holder)
-            elif self._model.users["events"][holder]:
-                own = self._model.user_table.events_of(holder)
-                self._model.replace_events(holder, _without(own, events[hop.indices], exact=False))
-                self.changed.add(holder)
+        for owner, gone in self._transfers.withdraw(self._first_hop(user, sign_in, events), events):
+            if self._model.users["events"][owner]:
+                self._model.replace_events(owner, without(self._model.user_table.events_of(owner), gone, exact=False))
+                self._changed.add(owner)
 
-    def _hold(self, user: int, events: Records, sign_in: SignIn) -> None:
-        """Keep copies for a late sign-in to claim. Erased events are kept only while consumers are behind."""
-        if sign_in.user == NOBODY and self._is_current:
-            return
-        visitor = self._cache.visitors[user]
-        visitor.held = np.concatenate([visitor.held, events[events["count"] > 0]])[-HELD_EVENTS:]
-        until = time.time() + (0 if sign_in.user == NOBODY else HOLD_SECONDS)
-        self._changes.held_until[user] = max(until, self._changes.held_until.get(user, 0))
-        self._changes.visitors.add(user)
+    def _first_hop(self, user: int, sign_in: SignIn, events: Records) -> Hop:
+        return Hop(sign_in.user, np.arange(len(events)), sign_in, None, self._cache.keys[user])
 
     def _replace(self, user: int, events: Records) -> None:
         self._model.replace_events(user, events)
         if not len(events):
             self._model.users["partition_id"][user] = _NO_PARTITION
-        self.changed.add(user)
+        self._changed.add(user)
         self._emptied.add(user)
 
     def _keep(self, user: int) -> None:
-        self.changed.add(user)
+        self._changed.add(user)
         self._emptied.discard(user)
-
-    def _trace(self, user: int, events: Records, happened_at: NDArray[np.float64]) -> Iterator[tuple[int, Hop]]:
-        start = Hop(self._cache.keys[user], np.arange(len(events)), None, None)
-        for hop in trace(lambda key: self._cache.visitors.get(self._slot(key)), events["time"], start):
-            holder = self._slot(hop.user)
-            erased_at = self._cache.erased_at.get(holder, 0)
-            yield holder, hop if hop.leaves_by else after_erasure(hop, happened_at, erased_at)
-
-    def _slot(self, key: bytes) -> int:
-        slots = self._cache.load_keys([key])
-        self._changes.read.append(slots)
-        return int(slots[0])
-
-
-def _without(events: Records, gone: Records, exact: bool) -> Records:
-    """`events` without `gone`. Unless `exact`, an event not found is subtracted from its item's summed record."""
-    events, unfound = events.copy(), Counter[int]()
-    for event in gone:
-        same = (
-            (events["item"] == event["item"]) & (events["time"] == event["time"]) & (events["count"] >= event["count"])
-        )
-        if same.any():
-            alike = same & (events["weight"] == event["weight"])
-            events["count"][np.argmax(alike if alike.any() else same)] -= event["count"]
-        elif not exact:
-            unfound[event["item"]] += int(event["count"])
-    for item, count in unfound.items():
-        for index in np.flatnonzero((events["item"] == item) & (events["count"] > 1))[:1]:
-            events["count"][index] -= min(count, events["count"][index])
-    return events[events["count"] > 0]

@@ -60,8 +60,8 @@ def servers(settings: Settings, wait_seconds: float) -> Iterator[Settings]:
         _publish(folder / STACK_FILE, addresses)
         running.callback((folder / STACK_FILE).unlink, missing_ok=True)
         settings = join_local_stack(settings)
-        with closing(Store(settings)) as store, store.client() as client:
-            client.delete(store.keys.offsets)  # The new broker's offsets start again from 0.
+        with closing(Store(settings)) as store:
+            store.on_each(lambda keys: [("UNLINK", *keys.progress)])  # The new broker's offsets start again from 0.
         yield settings
 
 

@@ -11,6 +11,7 @@ Mask = NDArray[np.bool_]
 Records = NDArray[Any]
 """A structured array."""
 
+NO_INDICES: Indices = np.empty(0, np.int32)
 MISS = int(np.iinfo(np.int32).max)
 """The rank of an item that the model did not know yet."""
 

@@ -74,6 +74,7 @@ class Model:
         ranked: Mask | None = None,
         details: EventDetails | None = None,
         ranks_met: bool = False,
+        updates_items: bool = True,
     ) -> Outcome:
         """Predict each event and then learn it. Those marked in `ranked` are also looked up in their user's list.
 
@@ -84,7 +85,7 @@ class Model:
             if min(batch.users.min(), batch.items.min()) < 0:
                 raise IndexError("users and items are numbered from 0")
             self.reserve(int(batch.users.max()) + 1, int(batch.items.max()) + 1)
-        run = self._new_run(batch, details, ranked, updates_items=True)._replace(ranks_met=ranks_met)
+        run = self._new_run(batch, details, ranked, updates_items)._replace(ranks_met=ranks_met)
         self._learn(self._arrays(), self.user_table.histories, run)
         return run.outcome
 
@@ -106,11 +107,10 @@ class Model:
 
     def absorb(self, user: int, events: Records) -> None:
         """Add stored events to a user's. The items have learned from them already, and stay as they are."""
-        self.reserve(user + 1, int(events["item"].max(initial=-1)) + 1)
+        self.reserve(user + 1, 0)
         in_order = events[np.argsort(events["time"], kind="stable")]
         batch, details = from_stored(np.full(len(events), user, np.int32), in_order)
-        run = self._new_run(canonical(batch), details, None, updates_items=False)
-        self._learn(self._arrays(), self.user_table.histories, run)
+        self.learn(batch, details=details, updates_items=False)
 
     def replace_events(self, user: int, events: Records) -> None:
         """Learn the user afresh from these events alone, so that the others leave no trace in their row."""

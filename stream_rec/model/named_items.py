@@ -10,15 +10,20 @@ from stream_rec.model.batch import Indices
 from stream_rec.model.content.terms import with_terms
 from stream_rec.model.item_names import ItemNames, category_tags
 from stream_rec.model.model import Model
+from stream_rec.model.state.rows import ROW_TAGS
+
+
+def tags_of(entry: CatalogEntry) -> list[str]:
+    return category_tags(entry.categories[:ROW_TAGS])
 
 
 def apply_entry(model: Model, names: ItemNames, item: int, entry: CatalogEntry) -> None:
-    """Let the model follow an item's catalogue entry. Its categories must have rows."""
+    """Let the model follow an item's catalogue entry. Its tags must have rows."""
     model.content.put(item, entry.terms)
     if entry.deleted:
         model.catalog.forget_item(item)
     else:
-        model.catalog.describe_item(item, names.tags(category_tags(entry.categories)))
+        model.catalog.describe_item(item, names.tags(tags_of(entry)))
 
 
 class NamedItems:
@@ -33,8 +38,7 @@ class NamedItems:
 
     def admit(self, item_ids: Sequence[str], tags: Iterable[str] = ()) -> Indices:
         """The rows of these items. Those that are new get one, in this order, and so do new tags."""
-        new_items, new_tags = self.names.unknown(item_ids, tags)
-        self.names.extend(new_items + new_tags)
+        self.names.extend(self.names.unknown(item_ids, tags))
         self.model.reserve(0, len(self.names))
         return np.fromiter(map(self.names.by_id.__getitem__, item_ids), np.int32, len(item_ids))
 

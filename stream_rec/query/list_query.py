@@ -28,17 +28,18 @@ class ListQuery:
 
     candidates: Indices | None = None
     """If given, only these items may be listed. They are sorted and distinct."""
-    unknown_candidates: Mapping[int, str] | None = None
-    """Given candidates that have no row, by the negative numbers that stand for them in a cursor."""
+    unknown_candidates: Mapping[str, int] | None = None
+    """The ids of given candidates that have no row, with their fingerprints."""
 
     members: Mask | None = None
     """By item: whether it meets the request's filter and categories."""
     excluded: Indices | None = None
     include_seen: bool | None = None
     """None leaves it to the model which of the user's items come back."""
+    cursor: Sequence[int] = ()
     shown: Sequence[int] = ()
-    """The items of earlier pages."""
-    elsewhere: Sequence[int] = ()
+    """The items of earlier pages: their fingerprints, and their rows or NONE."""
+    elsewhere: list[int] = field(default_factory=list)
     """The items of the lists above this one, where a request asks for several."""
 
     event_type: str | None = None

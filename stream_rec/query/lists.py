@@ -16,6 +16,8 @@ from stream_rec.contracts.events import Interaction
 from stream_rec.contracts.requests import ListSpec
 from stream_rec.model import scoring
 from stream_rec.model.batch import EventBatch, Indices
+from stream_rec.model.item_names import fingerprints, item_keys
+from stream_rec.model.state.rows import NONE
 from stream_rec.model.state.users import User
 from stream_rec.query.controls import set_controls
 from stream_rec.query.list_query import FindNeighbours, ListQuery
@@ -85,7 +87,12 @@ class Visit:
         attributes = self.read_attributes() if "user" in plan.sources else {}
         user = self._with_history or self.user or scoring.new_user(snapshot.model)
         query = ListQuery(snapshot, user, spec.n, self.now, find_neighbours=self.find_neighbours)
-        query.shown, query.elsewhere, query.event_type = cursor.decode(spec.cursor), self._listed[:], spec.type
+        query.elsewhere, query.event_type = self._listed[:], spec.type
+        if spec.cursor:
+            query.cursor = cursor.decode(spec.cursor)
+            matches = list(map(snapshot.names.with_fingerprint, query.cursor))
+            query.shown = [rows[0] if rows else NONE for rows in matches]
+            query.elsewhere += [row for rows in matches for row in rows[1:]]
         query.include_seen, query.explain = spec.include_seen, spec.explain
         query.diversity, query.novelty, query.exploration = spec.diversity or 0, spec.novelty or 0, plan.arm.exploration
         # Visitors with no id cannot be told apart, so each request of theirs explores afresh.
@@ -114,11 +121,12 @@ class Visit:
         if candidates and "n" not in spec.model_fields_set:
             query.n = min(len(candidates), limits.LIST_LENGTH)
         if query.members is None:
-            excluded, shown = set(spec.exclude), set(query.shown)
+            unknown = [*filter(self.snapshot.catalog.is_unheard_of, dict.fromkeys(candidates))]
+            left_out, shown = {*spec.exclude, *(self.snapshot.deleted(unknown) if unknown else ())}, set(query.cursor)
             query.unknown_candidates = {
-                -place: item_id
-                for place, item_id in enumerate(dict.fromkeys(candidates), 1)
-                if item_id not in excluded and -place not in shown and self.snapshot.catalog.is_unheard_of(item_id)
+                item_id: fingerprint
+                for item_id, fingerprint in zip(unknown, fingerprints(item_keys(unknown)), strict=True)
+                if item_id not in left_out and fingerprint not in shown
             }
 
     def _rows(self, item_ids: Iterable[str]) -> Indices:

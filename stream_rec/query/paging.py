@@ -7,6 +7,7 @@ import numpy as np
 
 from stream_rec.contracts import cursor
 from stream_rec.contracts.answers import Page, Reason, ScoredItem
+from stream_rec.model.item_names import fingerprints
 from stream_rec.query.index.blocks import Ranked
 from stream_rec.query.list_query import ListQuery
 from stream_rec.query.rules.base import Shortlist
@@ -33,13 +34,14 @@ def to_page(strategy: Strategy, shortlist: Shortlist) -> Page:
         for row, item, (cause, amounts) in zip(rows, items, strategy.explain(Ranked(*shortlist[:2])), strict=True):
             mark = shortlist.marks.get(row)
             item["cause"], item["because"] = (mark, []) if mark else (cause, _reasons(query, amounts))
+    shown = [*query.cursor, *fingerprints(query.snapshot.names.table.keys[shortlist.items])]
     if query.unknown_candidates:
         # They come last, in their given order, so that reranking a list loses nothing from it.
         lowest = min((item["score"] for item in items), default=0.0)
-        for number, item_id in islice(query.unknown_candidates.items(), query.n - len(items)):
-            rows.append(number)
+        for item_id, fingerprint in islice(query.unknown_candidates.items(), query.n - len(items)):
+            shown.append(fingerprint)
             items.append({"item_id": item_id, "score": lowest, "known_item": False})
-    return {"items": items, "next_cursor": cursor.encode([*query.shown, *rows]) if len(items) == query.n else None}
+    return {"items": items, "next_cursor": cursor.encode(shown) if len(items) == query.n else None}
 
 
 def _reasons(query: ListQuery, amounts: dict[int, float]) -> list[Reason]:

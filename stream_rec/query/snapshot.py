@@ -44,6 +44,10 @@ class Snapshot:
         if self.ranking_index:
             self.ranking_index.update(items)
 
+    def deleted(self, item_ids: Collection[str]) -> Collection[str]:
+        """Of these ids that name no row, those that did before they were deleted."""
+        return ()
+
     def unlocked(self) -> AbstractContextManager[None]:
         """A block for slow work, in which other threads may use the snapshot and update it."""
         return nullcontext()

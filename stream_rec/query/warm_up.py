@@ -11,10 +11,12 @@ from stream_rec.query.list_query import ListQuery
 from stream_rec.query.pipeline import choose_items
 from stream_rec.query.snapshot import Snapshot
 from stream_rec.query.strategies.registry import STRATEGIES
+from stream_rec.store.warm_up import warm_up_codec
 
 
 def warm_up() -> None:
     """Run every kind of query on a small model."""
+    warm_up_codec()
     model = Model(ModelSettings(), (0, 1))
     for item in range(4):
         model.catalog.describe_item(item, ())

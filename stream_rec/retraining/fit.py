@@ -7,26 +7,24 @@ import numpy as np
 import polars as pl
 
 from stream_rec.config.model import ModelSettings
-from stream_rec.contracts.catalog import CatalogEntry
 from stream_rec.errors import StreamRecError, Unavailable
 from stream_rec.logs.reader import Log
 from stream_rec.logs.replay.segments import split_log
 from stream_rec.model.batch import Indices, Records, from_stored, to_stored
+from stream_rec.model.item_names import item_keys
 from stream_rec.model.model import Model
 from stream_rec.model.offline.batch_fit import Fitted, fit_model
 from stream_rec.model.state.rows import STORED_EVENT
 from stream_rec.retraining.event_frames import from_frame, not_among, to_frame, union, without
 from stream_rec.retraining.unread import UnreadEvent, unread_events
-from stream_rec.store.admin.install import Installer
-from stream_rec.store.admin.migration import migrate
+from stream_rec.store.admin.install import Installer, Trained
 from stream_rec.store.admin.staging import staged
-from stream_rec.store.admin.stored_events import read_events
-from stream_rec.store.commit.lease import CommitLease
+from stream_rec.store.admin.stored_events import all_heads, read_events
 from stream_rec.store.commit.log_segments import LogSegment, known_segments, queue_fitted
 from stream_rec.store.connection import Store
 from stream_rec.store.figures.totals import read_figures
-from stream_rec.store.keys import user_key
-from stream_rec.store.manifest import FORMAT, Manifest
+from stream_rec.store.keys import HOME, user_key
+from stream_rec.store.manifest import Manifest
 from stream_rec.store.users.visitors import Hop, after_erasure, trace
 
 Name = TypeVar("Name", bound=Hashable)
@@ -51,13 +49,14 @@ class Retraining:
     """`manifest` is the one to store. Call `train`, and then `install`."""
 
     def __init__(self, store: Store, manifest: Manifest, log: Log | None) -> None:
-        migrate(store)
         self._store = store
-        self._manifest = manifest.model_copy(update={"format": FORMAT})
+        self._manifest = manifest
         self._replaced = store.manifest()
         self._log = log
         self._users: dict[bytes, int] = {}
-        self._items: dict[str, int] = {}
+        self._items: dict[int, int] = {}
+        """Both by key."""
+        self._log_items: dict[str, int] = {}
         self._log_ids: dict[bytes, str] = {}
         self._log_users, self._log_events = np.zeros(0, np.int32), np.zeros(0, STORED_EVENT)
         self._unread: list[UnreadEvent] = []
@@ -82,34 +81,30 @@ class Retraining:
 
     def _terms(self) -> dict[int, bytes]:
         """Of the items that have events, so that the reranker learns what content is worth."""
-        live_ids = self._live.items.names
-        return {
-            self._items[live_ids[int(row)]]: CatalogEntry.parse(text).terms
-            for chunk in self._store.scan(self._store.keys.catalog)
-            for row, text in chunk.items()
-            if int(row) < len(live_ids) and live_ids[int(row)] in self._items
-        }
+        cache = self._live.item_cache
+        keys = cache.items.table.keys[list(cache.catalog)].tolist()
+        entries = zip(keys, cache.catalog.values(), strict=True)
+        return {self._items[key]: entry.terms for key, entry in entries if key in self._items}
 
     def install(self, fitted: Fitted) -> Retrained:
         """Replace the live model with the fitted one. Consumers wait meanwhile."""
-        store, lease, model = self._store, CommitLease(self._store), fitted.model
-        with staged(store) as staging, lease.watching() as transaction:
+        store, model = self._store, fitted.model
+        with staged(store, self._manifest) as staging, staging.lease.held():
             if _identity(store.manifest()) != _identity(self._replaced):
                 raise Unavailable(
                     "The model or its settings were replaced during the fit. Nothing was changed. Try again."
                 )
-            with store.client() as client:
-                if client.get(store.keys.head) != self._live.head:
-                    self._catch_up(model)
-            installer = Installer(store, staging, self._live, model, self._manifest)
-            met = np.flatnonzero(model.items["events"])
-            installer.stage(list(self._items), list(self._users), self._log_ids)
+            if all_heads(store) != self._live.heads:
+                self._catch_up(model)
+            users, items = (int(np.count_nonzero(rows["events"])) for rows in (model.users, model.items))
+            keys = np.fromiter(self._items, np.int64), list(self._users)
+            Installer(staging, self._live, Trained(model, *keys, list(self._log_items), self._log_ids)).stage()
             if self._log:
                 # So that a replay of this log sends nothing, and one of a longer log only the rest.
-                queue_fitted(transaction, store.keys, self._segments(self._log))
-            events = int(self._events["count"].sum())
-            installer.swap_in(lease, transaction, events - int(self._live.events["count"].sum()))
-        return Retrained(events, int(np.count_nonzero(model.users["events"])), len(met), fitted.losses)
+                with staging.step() as scripts:
+                    queue_fitted(scripts[HOME], self._segments(self._log))
+            staging.swap_in(self._live.heads)
+        return Retrained(int(self._events["count"].sum()), users, items, fitted.losses)
 
     def _catch_up(self, model: Model) -> None:
         """Learn the events that came during the training, and unlearn those that were erased or moved."""
@@ -130,7 +125,9 @@ class Retraining:
         self._log_ids = {user_key(self._manifest.secret, user_id): user_id for user_id in user_ids}
         self._log_users = _numbered(self._users, self._log_ids)[batch.users]
         self._log_events = events = np.zeros(len(batch.users), STORED_EVENT)
-        to_stored(batch._replace(items=_numbered(self._items, item_ids)[batch.items]), events)
+        items = _numbered(self._items, item_keys(item_ids).tolist())
+        self._log_items = dict(zip(item_ids, items.tolist(), strict=True))
+        to_stored(batch._replace(items=items[batch.items]), events)
 
     def _segments(self, log: Log) -> list[LogSegment]:
         return split_log(log.row_hashes, known_segments(self._store), timed=bool(log.time_range)).segments
@@ -139,7 +136,7 @@ class Retraining:
         """Those unread events that name a user and an item of the log."""
         fitted, user_ids = {segment.digest for segment in self._segments(log)}, set(self._log_ids.values())
         found = unread_events(self._store.settings, self._manifest.settings, self._store.offsets(), fitted)
-        return [event for event in found if event.user_id in user_ids and event.item_id in self._items]
+        return [event for event in found if event.user_id in user_ids and event.item_id in self._log_items]
 
     def _rows_to_fit(self, log_end: float) -> tuple[Indices, Records]:
         """The log's users and events, without those that consumers have yet to learn from the topic."""
@@ -149,7 +146,7 @@ class Retraining:
             return self._log_users, self._log_events
         users = _numbered(self._users, (user_key(self._manifest.secret, event.user_id) for event in unread))
         events = np.zeros(len(unread), STORED_EVENT)
-        events["item"], events["count"] = [self._items[event.item_id] for event in unread], 1
+        events["item"], events["count"] = [self._log_items[event.item_id] for event in unread], 1
         for name in ("rating", "weight", "time"):
             events[name] = [getattr(event, name) for event in unread]
         return from_frame(not_among(to_frame(self._log_users, self._log_events), to_frame(users, events), log_end))
@@ -157,7 +154,7 @@ class Retraining:
     def _all_events(self) -> pl.DataFrame:
         live, stored = self._live, self._live.events.copy()
         items, places = np.unique(stored["item"], return_inverse=True)
-        stored["item"] = _numbered(self._items, map(live.items.id, items.tolist()))[places]
+        stored["item"] = _numbered(self._items, live.item_cache.items.table.keys[items].tolist())[places]
         log_end = self._log_events["time"].max(initial=0)
         users, rows = self._rows_to_fit(log_end)
         owners = self._owners(users, rows["time"])
@@ -167,7 +164,9 @@ class Retraining:
     def _owners(self, users: Indices, times: Records) -> Indices:
         """Each row's user after sign-ins, as consumers would find them, or -1 for an erased row."""
         live, owners = self._live, users.copy()
-        affected = self._log_ids.keys() & (live.visitors.keys() | live.erased_at.keys())
+        visitors = {key: details.visitor for key, details in live.details.items() if details.visitor}
+        erased_at = {key: details.erased_at for key, details in live.details.items() if details.erased_at}
+        affected = self._log_ids.keys() & (visitors.keys() | erased_at.keys())
         if not affected:
             return owners
         happened = times if self._log and self._log.time_range else np.zeros_like(times)
@@ -176,9 +175,9 @@ class Retraining:
         for key in affected:
             places = by_user[starts[self._users[key]] : starts[self._users[key] + 1]]
             owners[places] = -1
-            for hop in trace(live.visitors.get, times, Hop(key, places, None, None)):
+            for hop in trace(visitors.get, times, Hop(key, places, None, None)):
                 if not hop.leaves_by:
-                    kept = after_erasure(hop, happened, live.erased_at.get(hop.user, 0)).indices
+                    kept = after_erasure(hop, happened, erased_at.get(hop.user, 0)).indices
                     owners[kept] = _numbered(self._users, [hop.user])
         return owners
 

@@ -4,7 +4,6 @@ import time
 from contextlib import ExitStack, suppress
 from typing import Any
 
-import hiredis
 import redis
 from pydantic import SecretStr
 from redis.backoff import NoBackoff
@@ -15,16 +14,7 @@ from stream_rec.errors import StreamRecError
 from stream_rec.settings import Settings
 
 _ROLE_CHECK_SECONDS = 1.0
-
-
-class _Packer:
-    """redis-py's own packer first encodes each argument in Python, which costs more than Redis's work on it."""
-
-    def pack(self, command: str | bytes, *arguments: Any) -> list[bytes]:
-        return [hiredis.pack_command((*command.split(), *arguments))]
-
-
-_POOL: dict[str, Any] = {"protocol": 2, "max_connections": 1_000, "command_packer": _Packer()}
+_POOL: dict[str, Any] = {"protocol": 2, "max_connections": 1_000}
 
 
 class _MasterPool(redis.ConnectionPool):
@@ -53,9 +43,8 @@ class _MasterPool(redis.ConnectionPool):
 
 def open_client(settings: Settings, timeout: float, resources: ExitStack) -> tuple[Any, str]:
     """The client, which `resources` will close, and its address with no user or password."""
-    target = _parse(settings.redis, "redis", "redis://[USER:PASSWORD@]HOST:PORT[/DB], rediss://... or unix://PATH")
-    # Whoever calls decides whether to try again: a retry in the client could send a commit twice.
-    options: dict[str, Any] = {"socket_timeout": timeout, "socket_connect_timeout": 1.0, "retry": Retry(NoBackoff(), 0)}
+    target = _target(settings)
+    options = _options(timeout)
     if not settings.redis_sentinels:
         client = resources.enter_context(redis.Redis.from_pool(_MasterPool(**_POOL | options | target)))
         return client, target.get("path") or f"{target.get('host', 'localhost')}:{target.get('port', 6379)}"
@@ -71,6 +60,24 @@ def open_client(settings: Settings, timeout: float, resources: ExitStack) -> tup
     secure = {"ssl": True} if target.pop("connection_class", None) is redis.SSLConnection else {}
     client = resources.enter_context(finder.master_for(master, **_POOL | options | target | secure))
     return client, f"{master} (by Sentinels {', '.join('{host}:{port}'.format_map(s) for s in sentinels)})"
+
+
+def node_pool(settings: Settings, timeout: float, host: str, port: int) -> redis.ConnectionPool:
+    """For another node of the Cluster that the settings name, with the same user, password and TLS."""
+    target = _target(settings)
+    if target.pop("path", None):
+        del target["connection_class"]
+    target.update(host=host, port=port)
+    return redis.ConnectionPool(**_POOL | _options(timeout) | target)
+
+
+def _options(timeout: float) -> dict[str, Any]:
+    # Whoever calls decides whether to try again: a retry in the client could send a commit twice.
+    return {"socket_timeout": timeout, "socket_connect_timeout": 1.0, "retry": Retry(NoBackoff(), 0)}
+
+
+def _target(settings: Settings) -> dict[str, Any]:
+    return _parse(settings.redis, "redis", "redis://[USER:PASSWORD@]HOST:PORT[/DB], rediss://... or unix://PATH")
 
 
 def _parse(address: SecretStr, setting: str, form: str) -> dict[str, Any]:

@@ -8,6 +8,8 @@ from redis.sentinel import MasterNotFoundError
 from stream_rec.errors import RedisDenied, RedisFull, StreamRecError, Unavailable
 from stream_rec.settings import Settings
 
+FAILURES = (redis.ResponseError, redis.ConnectionError, redis.TimeoutError, redis.InvalidResponse)
+
 # A refusal inside EXEC or a script comes as a general error, in words that differ between versions.
 _DENIED_COMMAND = re.compile(r"(?:no permissions to run the|unknown command) ['`]([\w|]+)")
 _DENIED = re.compile(r"NOPERM|ACL failure|The user executing the script can't")
@@ -19,8 +21,6 @@ def explain(error: redis.RedisError, address: str, settings: Settings) -> Stream
         return _refusal(error, server, settings.key_prefix)
     if isinstance(error, redis.AuthenticationError):
         return StreamRecError(f"{server} refused our user or password. Check --redis.")
-    if isinstance(error, redis.WatchError):
-        return Unavailable(f"A commit to {server} was overtaken, or its reply was lost.")
     if isinstance(error, MasterNotFoundError):
         return _no_master(str(error), server, len(settings.redis_sentinels))
     cause = "it is still loading its data" if isinstance(error, redis.BusyLoadingError) else "no answer"
@@ -41,6 +41,10 @@ def _refusal(error: redis.ResponseError, server: str, key_prefix: str) -> Stream
         return RedisFull(f"{server} is out of memory. Raise its maxmemory.")
     if isinstance(error, redis.ReadOnlyError) or "READONLY" in cause:
         return Unavailable(f"{server} is a read-only replica. Unless a failover is under way, give --redis the master.")
+    if isinstance(error, redis.exceptions.ClusterDownError):
+        return Unavailable(f"{server} is in a Cluster that is down. Unless a failover is under way, check its slots.")
+    if isinstance(error, redis.exceptions.AskError | redis.exceptions.TryAgainError):
+        return Unavailable(f"{server} is still moving one of our slots to another node.")
     return Unavailable(f"{server} refused a command: {cause[:200]}")
 
 

@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from typing import Self
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -12,8 +12,15 @@ from stream_rec.errors import StreamRecError, describe
 from stream_rec.settings import Settings, StoredSettings
 
 FORMAT = 2
-_READABLE = (1, 2)
-"""An earlier one must go through admin/migration.py before its rows are read."""
+
+
+def check_format(fields: dict[str, Any]) -> dict[str, Any]:
+    if (found := fields.get("format")) not in range(1, FORMAT + 1):
+        raise StreamRecError(
+            f"The stored model has format {found}, and this release reads formats up to {FORMAT}. "
+            "Run the release that wrote it, or a later one."
+        )
+    return fields
 
 
 class Manifest(BaseModel):
@@ -33,17 +40,9 @@ class Manifest(BaseModel):
 
     @classmethod
     def parse(cls, text: bytes) -> Self:
-        fields = json.loads(text)
-        found = fields.get("format")
-        if found not in _READABLE:
-            raise StreamRecError(
-                f"The stored model has format {found}, and this release reads formats up to {FORMAT}. "
-                "Run the release that wrote it, or a later one."
-            )
-        if found == 1:
-            fields.get("settings", {}).pop("lukewarm_interest", None)
+        check_format(json.loads(text))
         try:
-            return cls.model_validate_json(json.dumps(fields))
+            return cls.model_validate_json(text)
         except ValidationError as error:
             raise StreamRecError(f"The stored model's settings cannot be read: {describe(error)}") from None
 

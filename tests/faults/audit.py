@@ -13,8 +13,10 @@ from stream_rec.kafka.topics import Topics
 from stream_rec.store.connection import Store
 from stream_rec.store.figures.totals import read_figures
 from stream_rec.store.items.cache import ItemCache
-from stream_rec.store.users.reads import read_user, scan_user_rows, user_ids
+from stream_rec.store.users.reads import scan_records, unpack_rows
+from stream_rec.store.users.records import id_of
 from tests.harness import eventually
+from tests.pipeline.stored import read_user
 
 
 def topic_messages(settings):
@@ -52,11 +54,14 @@ def await_progress(settings, partitions):
 
 def stored_counts(store):
     """The number of events of each user, and of each item, by id."""
-    item_cache, users = ItemCache(store), Counter()
+    item_cache, users = ItemCache(store), {}
     item_cache.refresh()
-    for keys, rows in scan_user_rows(store, item_cache):
-        users.update(dict(zip(user_ids(store, keys), rows["events"].tolist(), strict=True)))
-    return users, Counter({item: item_cache.model.items["events"][row] for item, row in item_cache.items.by_id.items()})
+    for chunk in scan_records(store):
+        keys, rows = unpack_rows(item_cache, chunk)
+        users |= zip((id_of(chunk[key]).decode() for key in keys), rows["events"].tolist(), strict=True)
+    return Counter(users), Counter(
+        {item: item_cache.model.items["events"][row] for item, row in item_cache.items.by_id.items()}
+    )
 
 
 def audit_topic(settings, traffic, committed=()):
@@ -95,7 +100,7 @@ def audit(settings, values):
         assert figures.users == len(histories)
         assert stored_counts(store)[1] == item_counts
         for user_id, history in histories.items():
-            _, user = read_user(store, item_cache, user_id)
+            user = read_user(item_cache, user_id)
             stored = sorted(
                 (
                     item_cache.items.id(entry["item"]),

@@ -60,7 +60,7 @@ def test_a_batch_is_bounded_in_bytes(servers):
     settings = servers.new_model(16)
     write(settings, junk(1_000), range(16))
     sizes = []
-    with closing(Store(settings)) as store, closing(Fetcher(store, lambda *_: None)) as source:
+    with closing(Store(settings)) as store, closing(Fetcher(store, dict, lambda *_: None)) as source:
         source.check_topics()
         source.join()
         while sum(sizes) < 60_000_000:

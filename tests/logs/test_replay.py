@@ -23,9 +23,9 @@ from stream_rec.model import scoring
 from stream_rec.store.connection import Store
 from stream_rec.store.figures.totals import read_figures
 from stream_rec.store.items.cache import ItemCache
-from stream_rec.store.users.reads import read_user
 from stream_rec.writing.bulk import partitions_for
 from tests.harness import changed, consuming, eventually, free_port, run, running, send
+from tests.pipeline.stored import read_user
 
 
 def ratings(start, stop):

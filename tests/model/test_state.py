@@ -50,18 +50,18 @@ def test_the_changed_pages_add_up_to_the_histories(visits):
         stored |= zip(zip(slots, pages, strict=True), np.split(entries, lengths.cumsum()), strict=False)
         for slot in range(3):
             own = [stored[key] for key in sorted(stored) if key[0] == slot and len(stored[key])]
-            assert b"".join(page.tobytes() for page in own) == model.user_table.histories.of(slot).tobytes()
-            assert all(len(page) == PAGE_ENTRIES for page in own[:-1])
+            whole = model.user_table.histories.of(slot)
+            assert b"".join(page.tobytes() for page in own) == whole[: len(whole) - len(whole) % PAGE_ENTRIES].tobytes()
     assert not len(model.user_table.changed_pages(np.arange(3))[0])
 
 
-def test_a_new_item_changes_one_page_and_a_repeat_two():
+def test_a_new_item_changes_no_full_page_and_a_repeat_one():
     model = trained(events(0, np.arange(1_000)))
     model.user_table.changed_pages([0])
     model.learn(events(0, 1_000))
-    assert model.user_table.changed_pages([0])[1].tolist() == [15]
+    assert model.user_table.changed_pages([0])[1].tolist() == []
     model.learn(events(0, 70))
-    assert model.user_table.changed_pages([0])[1].tolist() == [1, 15]
+    assert model.user_table.changed_pages([0])[1].tolist() == [1]
 
 
 def test_users_come_back_from_the_store_as_they_were():

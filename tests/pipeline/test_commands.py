@@ -6,10 +6,9 @@ import pytest
 
 from stream_rec.store.connection import Store
 from stream_rec.store.figures.totals import read_figures
-from stream_rec.store.users.reads import read_attributes
 from tests.harness import changed, consuming, eventually, send
 from tests.pipeline.messages import click, erase, put_item, put_user
-from tests.pipeline.stored import contents, history, stored_user
+from tests.pipeline.stored import all_details, contents, history, read_attributes, stored_ids, stored_user
 
 
 def test_a_put_changes_only_the_fields_that_it_names(stack):
@@ -19,7 +18,7 @@ def test_a_put_changes_only_the_fields_that_it_names(stack):
     send(stack, [put_user("u", city="Oslo", plan="free"), put_user("u", plan=None, age=30)])
     item_cache, _ = stored_user(stack, "u")
     assert item_cache.catalog[item_cache.items.index("7")][:5] == ("Tent", ("Camping",), False, 1924992000, False)
-    assert read_attributes(item_cache.store, item_cache, "u") == {"city": "Oslo", "age": 30}
+    assert read_attributes(item_cache, "u") == {"city": "Oslo", "age": 30}
 
 
 def test_an_expiry_in_the_year_9999_survives_other_changes(stack):
@@ -42,7 +41,7 @@ def test_a_user_keeps_the_attributes_that_were_set_last(stack):
     for update in ({f"a{number}": 1 for number in range(64)}, {"a0": 2}, {"new": 1}):
         send(stack, [put_user("u", **update)])
     item_cache, _ = stored_user(stack, "u")
-    assert read_attributes(item_cache.store, item_cache, "u").keys() == {
+    assert read_attributes(item_cache, "u").keys() == {
         "new",
         *(f"a{number}" for number in range(64)),
     } - {"a1"}
@@ -75,9 +74,9 @@ def test_an_erased_user_leaves_nothing_readable_and_old_events_do_not_bring_them
     with consuming(settings):
         if restart:
             send(settings, late)
-        everything = contents(settings, but=("manifest",))
+        everything = contents(settings, but=("meta",))
         assert "secret" not in repr(everything)
-        assert [len(everything.get(name, ())) for name in ("users", "history:0", "history:1")] == [1, 1, 0]
+        assert (stored_ids(settings), "pages" in everything) == (["other"], False)
         send(settings, [click(user, "new")])
     assert history(settings, user) == {"new": 1}
 
@@ -88,8 +87,7 @@ def test_an_erasure_between_events_of_one_batch(settings):
     with consuming(settings):
         Store(settings).wait_for(ends, 180)
     assert (history(settings, "u"), history(settings, "gone")) == ({"after": 1}, None)
-    assert "attributes" not in contents(settings)
-    assert list(contents(settings)["user_ids"].values()) == [b"u"]
+    assert (stored_ids(settings), "Oslo" in repr(contents(settings))) == (["u"], False)
 
 
 def test_signing_in_moves_the_visitors_history_to_the_user(stack):
@@ -104,7 +102,7 @@ def test_idle_users_expire(settings):
     with consuming(changed(settings, idle_user_days=30)):
         send(settings, [click("idle", "i", timestamp=time.time() - 31 * 86_400), click("active", "i")])
         eventually(lambda: history(settings, "idle") is None)
-    assert [len(contents(settings)[name]) for name in ("users", "user_ids", "history:0")] == [1, 1, 1]
+    assert (len(contents(settings)["users"]), read_figures(Store(settings)).users) == (1, 1)
     assert history(settings, "active") == {"i": 1}
 
 
@@ -112,6 +110,6 @@ def test_old_sign_ins_expire_with_idle_users(settings):
     with consuming(changed(settings, idle_user_days=30)):
         old = click("idle", "i", anonymous_id="old", timestamp=time.time() - 31 * 86_400)
         send(settings, [old, click("active", "i", anonymous_id="new")])
-        eventually(lambda: len(contents(settings)["visitors"]) == 1)
+        eventually(lambda: sum(bool(details.visitor) for details in all_details(settings)) == 1)
         send(settings, [click("new", "late", timestamp=time.time() - 60)])
     assert history(settings, "active") == {"i": 1, "late": 1}

@@ -26,7 +26,7 @@ from tests.faults.audit import audit
 from tests.faults.traffic import messages
 from tests.harness import changed, consuming, eventually, free_port, run, running, send
 from tests.pipeline.messages import click, rating
-from tests.pipeline.stored import contents, history, stored_user
+from tests.pipeline.stored import contents, empty_redis, history, stored_bytes, stored_user
 
 
 def figures(settings):
@@ -104,6 +104,9 @@ def test_the_consumer_learns_what_the_learner_alone_learns(servers):
     ]
     batch = EventBatch(*map(np.array, zip(*rows, strict=True)))
     alone = Model(item_cache.manifest.settings, settings.rating_scale)
+    alone.reserve(0, len(item_cache.items))
+    rows_of_items = np.arange(len(item_cache.items), dtype=np.int32)
+    alone.item_table.restart(rows_of_items, item_cache.items.table.keys[rows_of_items])
     errors = (alone.learn(batch).predicted - batch.ratings)[~np.isnan(batch.ratings)][-300:]
     assert figures(settings).rolling_rmse == pytest.approx(np.sqrt(np.mean(errors**2)), abs=1e-5)
     assert figures(settings).rolling_mae == pytest.approx(np.mean(np.abs(errors)), abs=1e-5)
@@ -137,7 +140,7 @@ def test_a_flood_of_one_type_does_not_push_out_the_ids_of_another(settings, floo
         send(settings, [click("other", "i", type=flood, event_id=number) for number in range(500)])
         send(settings, [purchase])
     assert history(settings, "u") == {"tea": 1}
-    assert len(contents(settings)[f"event_ids:{flood}"]) == 100
+    assert len(contents(settings)[f"event_ids:{flood}"]) == 7  # The share of one shard.
 
 
 def test_a_restart_keeps_the_entries_of_a_table_that_it_does_not_name(settings):
@@ -184,11 +187,11 @@ def test_a_long_history_is_bounded_and_survives_the_cache(settings):
 
 def test_redis_memory_levels_off(settings):
     chance, store, sizes = np.random.default_rng(0), Store(settings), []
-    with consuming(changed(settings, batch_size=500)), store.client() as client:
+    with consuming(changed(settings, batch_size=500)):
         for _ in range(4):
             pairs = chance.integers(100, size=(25_000, 2)).tolist()
             send(settings, [rating(user, item, 3) for user, item in pairs])
-            sizes.append(sum(client.memory_usage(key, 0) for key in client.scan_iter(store.keys.named("*"))))
+            sizes.append(stored_bytes(store))
     assert sizes[3] < sizes[1] * 1.1
 
 
@@ -249,8 +252,7 @@ def test_dead_letters_are_listed_and_learned_once_after_the_settings_are_mended(
         send(settings, [click("u", "last")])
         assert history(settings, "u") == {"a": 1, "last": 1}
         # A rebuild meets the original, now valid, and both copies.
-        with Store(settings).client() as client:
-            client.delete(*client.scan_iter(f"{settings.key_prefix}:*"))
+        empty_redis(settings)
         send(settings, [click("u", "last")])
     assert history(settings, "u") == {"a": 1, "last": 2}
 
@@ -264,7 +266,7 @@ def test_other_dimensions_stop_a_consumer(stack, setting):
 
 def test_another_format_stops_a_consumer(settings):
     with Store(settings).client() as client:
-        client.mset({Store(settings).keys.manifest: '{"format": 99}', Store(settings).keys.head: "0-1"})
+        client.set(Store(settings).format_key, '{"format": 99}')
     assert "has format 99" in run("consume", settings=settings).stderr
 
 

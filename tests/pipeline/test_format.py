@@ -4,9 +4,10 @@ import json
 import re
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from hashlib import blake2b
+from itertools import count
 from pathlib import Path
-from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -15,18 +16,19 @@ from stream_rec.config.model import ModelSettings
 from stream_rec.contracts.type_bits import VISIT_SECONDS
 from stream_rec.model.content.terms import terms_of
 from stream_rec.model.state.rows import ENTRY, SHARED, row_types
-from stream_rec.store.admin import backup_file, format_1, staging
+from stream_rec.store.admin import backup_file
 from stream_rec.store.admin.backup import back_up
 from stream_rec.store.admin.migration import migrate
 from stream_rec.store.admin.restore import restore
-from stream_rec.store.commit.lease import CommitLease
+from stream_rec.store.commit import lease
 from stream_rec.store.connection import Store
 from stream_rec.store.figures.totals import read_figures
 from stream_rec.store.keys import user_key
 from stream_rec.store.manifest import FORMAT
-from stream_rec.store.users.reads import read_attributes
-from tests.harness import consuming, send
-from tests.pipeline.stored import contents, history, stored_user
+from stream_rec.store.routing import Router
+from tests.harness import changed, consuming, send
+from tests.pipeline.messages import click
+from tests.pipeline.stored import contents, history, read_attributes, stored_items, stored_user
 
 HERE = Path(__file__).parent
 BACKUP = HERE / "format-1.backup"
@@ -43,11 +45,28 @@ def layout(**kinds):
 
 def store_as_released(store):
     """Put the backup's state in Redis as format 1 had it."""
-    with staging.staged(store) as staged:
+    with store.client() as client:
         for record in backup_file.read(BACKUP):
-            staged.write(record)
-        with (lease := CommitLease(store)).watching() as transaction:
-            staged.swap_in(lease, transaction)
+            key = f"{store.settings.key_prefix}:{record.key}"
+            if record.kind in ("string", "list"):
+                (client.set if record.kind == "string" else client.rpush)(key, *record.values)
+            elif record.kind == "hash":
+                client.hset(key, mapping=dict(zip(record.fields, record.values, strict=True)))
+            else:
+                client.zadd(key, dict(zip(record.fields, record.values, strict=True)))
+        client.set(f"{store.settings.key_prefix}:head", "0-1")
+
+
+def as_released():
+    return {
+        each.key: dict(zip(each.fields, each.values, strict=False)) or each.values[0]
+        for each in backup_file.read(BACKUP)
+    }
+
+
+def old_keys(store):
+    with store.client() as client:
+        return {key.decode().partition(":")[2] for key in client.keys(f"{store.settings.key_prefix}:[a-z]*")}
 
 
 def test_the_rows_are_laid_out_as_their_format_says():
@@ -64,17 +83,17 @@ def test_format_1_opens_whole_and_goes_on_learning(settings, stored_by):
     store = Store(settings)
     stored_by(store)
     item_cache, user = stored_user(settings, "light")
-    assert store.manifest().format == FORMAT
+    assert (store.manifest().format, old_keys(store)) == (FORMAT, {"manifest"})
+    assert store.offsets() == {("events", 0): 76}
     assert read_figures(store)[:5] == (72, 1, 0, 2, 70)
     assert user.history["rating"].tolist() == pytest.approx([4.5, np.nan], nan_ok=True)
     assert user.history["hide_seconds"].tolist() == [np.inf, VISIT_SECONDS]
     entry = item_cache.catalog[item_cache.items.index("0")]
     assert (entry.title, entry.categories, entry.terms) == ("Tent", ("Camping",), terms_of(entry))
     assert item_cache.model.items["events"].sum() == 72
-    assert read_attributes(store, item_cache, "light") == {"city": "Oslo"}
+    assert read_attributes(item_cache, "light") == {"city": "Oslo"}
     with consuming(settings):
-        click = {"item_id": 0, "type": "click", "timestamp": 1e9}
-        send(settings, [click | {"user_id": "heavy"}, click | {"user_id": "erased"}])
+        send(settings, [click(user, 0, timestamp=1e9) for user in ("heavy", "erased")])
     assert history(settings, "heavy") == {str(item): 1 for item in range(70)} | {"0": 2}
     assert history(settings, "erased") is None
 
@@ -82,7 +101,7 @@ def test_format_1_opens_whole_and_goes_on_learning(settings, stored_by):
 def test_every_learned_value_of_format_1_is_kept(settings):
     store = Store(settings)
     store_as_released(store)
-    old, places = contents(settings), json.loads((HERE / "format-1.json").read_text())
+    old, places = as_released(), json.loads((HERE / "format-1.json").read_text())
     item_cache, heavy = stored_user(settings, "heavy")
     key, model = user_key(store.manifest().secret, "heavy"), item_cache.model
     number = next(
@@ -97,41 +116,66 @@ def test_every_learned_value_of_format_1_is_kept(settings):
         ("entry", old["history:1"][key], heavy.history[64]),
     ):
         at = 0
-        for name, base, count in re.findall(r"(\w+)@\d+:(\S+)\*(\d+)", places[kind].replace("unrest", "excess_noise")):
+        for name, base, length in re.findall(r"(\w+)@\d+:(\S+)\*(\d+)", places[kind].replace("unrest", "excess_noise")):
             is_kept = name in row.dtype.names  # The lengths of vectors follow the backup's settings.
-            values = np.frombuffer(stored, base, row[name].size if is_kept else int(count), at)
+            values = np.frombuffer(stored, base, row[name].size if is_kept else int(length), at)
             at += values.nbytes
             if is_kept and name != "hide_seconds":
                 np.testing.assert_array_equal(row[name].ravel(), values, name)
         assert at == len(stored) or kind == "entry"
 
 
-def test_a_migration_that_is_cut_short_changes_nothing_and_a_backup_needs_none(settings, monkeypatch, tmp_path):
-    store = Store(settings)
-    store_as_released(store)
-    before = contents(settings)
+def without_versions(settings):
+    found = contents(settings)
+    return found | {"users": {at: record[4:] for at, record in found["users"].items()}}
+
+
+def test_a_migration_that_is_killed_before_any_of_its_commands_is_finished_by_the_next(servers, monkeypatch, tmp_path):
+    restore(Store(whole := servers.new_model()), BACKUP)
+    expected, send_commands = without_versions(whole), Router._send
+    monkeypatch.setattr(lease, "_LEASE_MILLISECONDS", 50)
+    for last_step in count():
+        settings, steps = changed(whole, key_prefix=f"{whole.key_prefix}-{last_step}"), count()
+
+        def send_until_killed(router, commands, *given, steps=steps, last_step=last_step):
+            """A killed process clears nothing away. It may have reached only some of the shards."""
+            is_write = any(command[0] in ("EVAL", "UNLINK", "SET") for own in commands.values() for command in own)
+            if is_write and (step := next(steps)) >= last_step:
+                send_commands(router, dict(list(commands.items())[1::2]) if step == last_step else {}, *given)
+                raise KeyboardInterrupt
+            return send_commands(router, commands, *given)
+
+        store_as_released(Store(settings))
+        with monkeypatch.context() as patched, suppress(KeyboardInterrupt):
+            patched.setattr(Router, "_send", send_until_killed)
+            migrate(settings)
+            break
+        with ThreadPoolExecutor() as threads:
+            list(threads.map(stored_items, [settings] * 2))
+        assert (without_versions(settings), old_keys(Store(settings))) == (expected, {"manifest"}), last_step
+    assert last_step > 10
+
+
+def test_a_backup_of_format_1_leaves_it_as_it_is(settings, tmp_path):
+    store_as_released(store := Store(settings))
     back_up(store, tmp_path / "backup")
-    with monkeypatch.context() as patched:
-        patched.setattr(format_1, "_pages", Mock(side_effect=KeyboardInterrupt))
-        patched.setattr(staging, "_remove", Mock())  # A killed process clears nothing away.
-        with pytest.raises(KeyboardInterrupt):
-            migrate(store)
-    assert {name: value for name, value in contents(settings).items() if not name.startswith("staging:")} == before
-    with ThreadPoolExecutor() as threads:
-        list(threads.map(migrate, [store] * 3))
-    migrated = contents(settings)
-    restore(store, tmp_path / "backup")
-    assert contents(settings) == migrated != before
+    assert (store.is_outdated(), contents(settings)) == (True, {})
+    restore(Store(copy := changed(settings, key_prefix="copy-of-" + settings.key_prefix)), tmp_path / "backup")
+    store.upgrade()
+    assert without_versions(copy) == without_versions(settings)
 
 
-def test_the_event_ids_and_ab_counts_of_format_1_still_hold(settings):
-    store = Store(settings)
-    restore(store, BACKUP)
-    digest = blake2b(user_key(store.manifest().secret, "light") + b"7f3a", digest_size=12).digest()
+def test_the_event_ids_replay_marks_and_ab_counts_of_format_1_still_hold(servers):
+    store_as_released(store := Store(settings := servers.new_model(partitions=1)))
+    key = user_key(bytes.fromhex(json.loads(as_released()["manifest"])["secret"]), "light")
     with store.client() as client:
-        client.zadd(store.keys.named("event_ids"), {digest: time.time()})
-        client.hset(store.keys.named("variants"), "clicks:hot", 3)
+        client.zadd(f"{settings.key_prefix}:event_ids", {blake2b(key + b"7f3a", digest_size=12).digest(): time.time()})
+        client.hset(f"{settings.key_prefix}:variants", "clicks:hot", 3)
+        client.hset(f"{settings.key_prefix}:replays", "mark:0:log", 1)
     with consuming(settings):
-        send(settings, [{"user_id": "light", "item_id": "again", "type": "click", "event_id": "7f3a"}])
-    assert "again" not in history(settings, "light")
+        send(
+            settings,
+            [click("light", "again", event_id="7f3a"), *(click("new", row, replay=["log", row]) for row in range(3))],
+        )
+    assert ("again" in history(settings, "light"), history(settings, "new")) == (False, {"2": 1})
     assert read_figures(store).tests[0].variants["hot"]["clicks"] == 3

@@ -13,12 +13,11 @@ from stream_rec.retraining.fit import Retraining
 from stream_rec.retraining.unread import unread_events
 from stream_rec.store.connection import Store
 from stream_rec.store.figures.totals import read_figures
-from stream_rec.store.users.reads import read_attributes
 from tests.faults.audit import audit
 from tests.faults.traffic import messages
 from tests.harness import changed, consuming, free_port, run, send
 from tests.pipeline.messages import click, erase, put_item, put_user, rating, sign_in
-from tests.pipeline.stored import contents, history, stored_user
+from tests.pipeline.stored import contents, history, read_attributes, stored_user
 
 
 def stream(count):
@@ -126,7 +125,7 @@ def test_what_happens_during_the_training_is_kept(stack):
     item_cache, _ = stored_user(stack, "ana")
     assert (item_cache.catalog[item_cache.items.index("new")].title, item_cache.model.items["events"].sum()) == (
         "New",
-        3_001,
+        3_002,
     )
     assert sum(sum(history(stack, f"user-{number}").values()) for number in range(5)) == sum(
         json.loads(value)["user_id"] in {f"user-{number}" for number in range(5)} for value in values
@@ -173,6 +172,6 @@ def test_a_log_obeys_sign_ins_and_erasures_and_all_else_stays(stack, tmp_path):
     assert {user: history(stack, user) for user in expected} == expected
     item_cache, _ = stored_user(stack, "ana")
     assert item_cache.catalog[item_cache.items.index("tent")].title == "Tent"
-    assert item_cache.catalog[item_cache.items.index("banned")].deleted
-    assert read_attributes(store, item_cache, "described") == {"city": "Oslo"}
+    assert item_cache.items.index("banned") is None
+    assert read_attributes(item_cache, "described") == {"city": "Oslo"}
     assert read_figures(store).items == 4

@@ -1,7 +1,9 @@
 """Backup, restore, and export."""
 
 import stat
+import struct
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import islice
 
 import numpy as np
@@ -12,14 +14,17 @@ from hypothesis import strategies as st
 
 from stream_rec.config.model import ModelSettings
 from stream_rec.errors import StreamRecError
-from stream_rec.model.state.rows import ENTRY, row_types
-from stream_rec.store import packing
+from stream_rec.model.item_names import ItemNames
+from stream_rec.model.state.rows import ENTRY, NONE, row_types
+from stream_rec.settings import StoredSettings
+from stream_rec.store import codec
 from stream_rec.store.admin import backup_file
 from stream_rec.store.admin.backup import back_up
 from stream_rec.store.admin.restore import restore
 from stream_rec.store.connection import Store
 from stream_rec.store.figures.totals import read_figures
-from tests.faults.audit import audit, topic_messages
+from stream_rec.store.users.records import UserCodec
+from tests.faults.audit import audit, await_caught_up, topic_messages
 from tests.faults.traffic import messages
 from tests.harness import changed, consuming, run, send
 from tests.pipeline.stored import contents, stored_user
@@ -51,7 +56,7 @@ def test_a_restore_gives_back_every_key(filled, tmp_path):
     assert contents(elsewhere) == contents(filled)
 
 
-def test_a_backup_under_load_is_the_state_at_its_offsets(settings, tmp_path):
+def test_a_backup_under_load_goes_on_exactly_from_its_offsets(settings, tmp_path):
     busy, copy = changed(settings, batch_size=50), changed(settings, key_prefix=f"{settings.key_prefix}-copy")
     with consuming(busy), ThreadPoolExecutor(1) as sender:
         send(busy, values(1_000))
@@ -61,10 +66,10 @@ def test_a_backup_under_load_is_the_state_at_its_offsets(settings, tmp_path):
         back_up(Store(busy), tmp_path / "model")
         sending.result()
     restore(Store(copy), tmp_path / "model")
-    offsets = Store(copy).offsets()
-    assert sum(offsets.values()) < 20_000
-    before = [each.value() for each in topic_messages(busy) if each.offset() < offsets[each.topic(), each.partition()]]
-    audit(copy, before)
+    assert 2_000 <= read_figures(Store(copy)).events_learned < read_figures(Store(busy)).events_learned
+    with consuming(copy := changed(copy, group=f"{settings.group}-copy")):
+        await_caught_up(copy)
+    audit(copy, [each.value() for each in topic_messages(busy)])
 
 
 def test_a_damaged_backup_changes_nothing(filled, tmp_path):
@@ -98,15 +103,29 @@ def test_export_writes_the_stored_factors(filled, tmp_path):
 
 
 @given(st.data())
-def test_any_rows_come_back_bit_for_bit(data):
+def test_any_rows_come_back_bit_for_bit_in_a_process_that_numbers_items_otherwise(data):
     kind = data.draw(st.sampled_from([*row_types(ModelSettings()), ENTRY]))
-    lengths = data.draw(st.lists(st.integers(0, 2), max_size=3))
-    zeros = data.draw(st.integers(0, 8))  # NumPy strips trailing zeros from its byte strings, but not from voids.
-    raw = b"".join(
-        data.draw(st.binary(min_size=kind.itemsize - zeros, max_size=kind.itemsize - zeros)) + bytes(zeros)
-        for _ in range(sum(lengths))
+    chance, blank = np.random.default_rng(data.draw(st.integers(0, 2**32))), np.zeros(1, kind)
+    rows, naming = (
+        np.zeros(5, kind),
+        {"item", "tags", "recent", "basket", "shown", "successors", "companions"} & set(kind.names),
     )
-    records = np.frombuffer(raw, kind)
-    assert packing.unpack([None, *packing.pack(records)], kind).tobytes() == raw
-    runs = packing.pack_runs(records, np.array(lengths, np.int32))
-    assert ([len(run) // kind.itemsize for run in runs], b"".join(runs)) == (lengths, raw)
+    words = codec.as_words(rows)
+    words[:] = chance.integers(-(2**31), 2**31, words.shape) * (chance.random(words.shape) < chance.random())
+    ours, theirs, everything = ItemNames(), ItemNames(), np.arange(5, dtype=np.int32)
+    ours.extend(ours.unknown("abcdef"))
+    theirs.extend(theirs.unknown("fedcba"))
+    for name in naming:
+        blank[name], rows[name] = NONE, chance.integers(NONE, 6, rows[name].shape)
+    layout, read = codec.layout_of(blank), np.zeros(5, kind)
+    codec.unpack(layout, codec.pack(layout, rows, everything, ours), read, everything, theirs, None)
+    for name in naming:
+        read[name] = np.where(read[name] == NONE, NONE, 5 - read[name])
+    assert read.tobytes() == rows.tobytes()
+
+
+@given(st.binary(max_size=2_000))
+def test_a_record_of_another_layout_is_refused_or_read_within_its_bounds(junk):
+    record = struct.pack("<IHHHH", 1, 0, 2, 0, 3 + len(junk) // 4) + junk[: len(junk) // 4 * 4]
+    with suppress(codec.Unreadable):
+        assert UserCodec(StoredSettings()).unpack([[record]], ItemNames(), None).lengths[0] <= 2

@@ -18,8 +18,12 @@ class ItemChanges:
         self._items.journal.length[0] = max(self._items.journal.length[0], 0)
         self.mark_stored()
 
+    @property
+    def count(self) -> int:
+        return max(int(self._items.journal.length[0]), 0)
+
     def changed_items(self) -> Indices:
-        return self._items.journal.items[: max(self._items.journal.length[0], 0)].copy()
+        return self._items.journal.items[: self.count].copy()
 
     def stored_rows(self, items: Indices) -> Records:
         """A copy of these rows as they were last stored."""
@@ -32,6 +36,11 @@ class ItemChanges:
         self._items.journal.places[self.changed_items()] = 0
         self._items.journal.length[0] = min(self._items.journal.length[0], 0)
         self._stored_shared = self._items.shared.copy()
+
+    def mark_some_stored(self, items: Indices, with_shared: bool) -> None:
+        self._items.save_again(items)
+        if with_shared:
+            self._stored_shared = self._items.shared.copy()
 
     def roll_back(self) -> None:
         """Undo the changes to the items and the shared state since they were last stored."""

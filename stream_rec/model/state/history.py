@@ -262,17 +262,17 @@ class Histories:
         self.arena.links["page_changed"][block["start"] : block["start"] + len(entries)] = True
 
     def take_changes(self, users: Indices) -> tuple[Indices, Indices, Records, Indices]:
-        """The pages of these users that changed since the last call: users, pages, entries and lengths."""
+        """The full pages of these users that changed or went since the last call: users, pages, entries, lengths."""
         users = np.unique(users)
         blocks = self.arena.blocks[users]
-        page_counts = -(-np.maximum(blocks["length"], blocks["stored_length"]) // PAGE_ENTRIES)
+        page_counts = np.maximum(blocks["length"], blocks["stored_length"]) // PAGE_ENTRIES
         owners = np.repeat(np.arange(len(users)), page_counts)
         pages = runs(np.zeros_like(page_counts), page_counts)
         starts = blocks["start"][owners]
-        lengths = np.clip(blocks["length"][owners] - pages * PAGE_ENTRIES, 0, PAGE_ENTRIES)
+        lengths = np.where(pages < blocks["length"][owners] // PAGE_ENTRIES, PAGE_ENTRIES, 0)
         flags = self.arena.links["page_changed"]
         changed = (lengths == 0) | flags[starts + pages]
-        flags[starts + pages] = False
+        flags[(starts + pages)[lengths > 0]] = False
         self.arena.blocks["stored_length"][users] = blocks["length"]
         entries = self.arena.entries.take(runs((starts + pages * PAGE_ENTRIES)[changed], lengths[changed]))
         return users[owners[changed]], pages[changed].astype(np.int32), entries, lengths[changed].astype(np.int32)

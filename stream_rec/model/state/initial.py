@@ -3,13 +3,16 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stream_rec.config.model import ModelSettings
 from stream_rec.model.batch import Floats, Records
 from stream_rec.model.reranking.inputs import USUAL_SHARE, first_weights
 from stream_rec.model.simd.compiling import inline, kernel
 from stream_rec.model.simd.lanes import WIDTH
-from stream_rec.model.state.rows import CORRECTOR_INPUTS, NONE, SHARED, as_bytes
+from stream_rec.model.state.rows import CORRECTOR_INPUTS, NETWORKS, NONE, SHARED, as_bytes
+
+Seeds = NDArray[np.int64]
 
 USER_FACTOR_VARIANCE = 0.3
 PLAIN_VARIANCE = 0.2
@@ -33,11 +36,11 @@ def scramble(number: int) -> int:
 
 
 @kernel
-def _scatter(vectors: Floats, first: int, length: int, deviation: float, seed: int) -> None:
-    """Random values that depend on the row's index alone, so that every process starts an item alike."""
-    for row in range(first, len(vectors)):
+def _scatter(vectors: Floats, seeds: Seeds, length: int, deviation: float, salt: int) -> None:
+    """Random values that depend on each row's seed alone, so that every process starts an item alike."""
+    for row, seed in enumerate(seeds):
         for column in range(length):
-            vectors[row, column] = (scramble((row << 12) + (column << 2) + seed) / 2**30 - 1) * 3**0.5 * deviation
+            vectors[row, column] = (scramble((seed << 12) + (column << 2) + salt) / 2**30 - 1) * 3**0.5 * deviation
 
 
 def _blank(kind: np.dtype[Any], settings: ModelSettings) -> Records:
@@ -66,13 +69,14 @@ def blank_item(kind: np.dtype[Any], settings: ModelSettings) -> Records:
     return row
 
 
-def start_items(rows: Records, first: int, settings: ModelSettings) -> None:
-    """Put the rows from `first` on in their initial state."""
-    as_bytes(rows)[first:] = as_bytes(blank_item(rows.dtype, settings))
-    _scatter(rows["factors"], first, settings.factors, _FACTOR_SPREAD[settings.step], 1)
-    _scatter(rows["target"], first, settings.ranking_factors, _RANKING_SPREAD, 2)
+def start_items(rows: Records, seeds: Seeds, settings: ModelSettings) -> None:
+    """Put the first rows, one for each seed, in their initial state. See `item_views` for why there must be two."""
+    assert len(rows) > 1
+    as_bytes(rows)[: len(seeds)] = as_bytes(blank_item(rows.dtype, settings))
+    _scatter(rows["factors"], seeds, settings.factors, _FACTOR_SPREAD[settings.step], 1)
+    _scatter(rows["target"], seeds, settings.ranking_factors, _RANKING_SPREAD, 2)
     # Starting alike, the two vectors make items that are met together similar from the first events.
-    rows["context"][first:] = rows["target"][first:]
+    rows["context"][: len(seeds)] = rows["target"][: len(seeds)]
 
 
 def blank_shared() -> Records:
@@ -80,11 +84,11 @@ def blank_shared() -> Records:
     shared["mix"] = 1 / WIDTH
     shared["blend"] = _FIRST_BLEND
     # Hidden units start in pairs that cancel, so the correction is zero until it has learned something.
-    _scatter(shared["hidden_weights"], 0, CORRECTOR_INPUTS * WIDTH, 0.15, 3)
+    _scatter(shared["hidden_weights"], np.arange(1), CORRECTOR_INPUTS * WIDTH, 0.15, 3)
     shared["hidden_weights"][:, 1::2] = shared["hidden_weights"][:, ::2]
     shared["output_weights"] = np.resize([0.05, -0.05], WIDTH)
     shared["long_pause"] = _FIRST_LONG_PAUSE
-    _scatter(shared["rerank_hidden"][0], 0, shared["rerank_hidden"].shape[-1], _HIDDEN_SPREAD, 4)
+    _scatter(shared["rerank_hidden"][0], np.arange(NETWORKS), shared["rerank_hidden"].shape[-1], _HIDDEN_SPREAD, 4)
     shared["rerank_direct"], shared["rerank_offset"] = first_weights(), np.log2(USUAL_SHARE)
     shared["sample"] = NONE
     return shared

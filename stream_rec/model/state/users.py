@@ -19,7 +19,7 @@ class User(NamedTuple):
 
 
 class UserTable:
-    """`rows` are what Redis stores, byte for byte. `views` shows the same memory to kernels."""
+    """`views` shows the memory of `rows` to kernels."""
 
     def __init__(self, settings: ModelSettings) -> None:
         self._settings = settings
@@ -68,7 +68,7 @@ class UserTable:
         return item_entries(entries), lengths - self.histories.arena.blocks["logged"][: len(lengths)]
 
     def changed_pages(self, slots: Indices) -> tuple[Indices, Indices, Records, Indices]:
-        """Slots, page numbers, entries and lengths of the pages changed since the last call. An empty page is gone."""
+        """Slots, numbers, entries and lengths of the full pages changed since the last call. An empty one is gone."""
         return self.histories.take_changes(np.asarray(slots, np.int32))
 
     def load(self, slots: Indices, user_rows: Records, entries: Records, lengths: Indices) -> None:

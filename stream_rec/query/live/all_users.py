@@ -17,6 +17,8 @@ from stream_rec.contracts.requests import ListRequest
 from stream_rec.errors import StreamRecError
 from stream_rec.query.live.engine import Asked, Engine
 from stream_rec.store.admin.private_files import writing_privately
+from stream_rec.store.users.reads import scan_records
+from stream_rec.store.users.records import id_of
 
 FORMATS = (".jsonl", ".ndjson", ".parquet")
 _USERS_AT_ONCE = 250
@@ -30,7 +32,7 @@ def every_user(engine: Engine) -> list[str]:
     store = engine.live.store
     if store.manifest() is None:
         raise store.no_model()
-    return sorted({user_id.decode() for chunk in store.scan(store.keys.user_ids) for user_id in chunk.values()})
+    return sorted({id_of(record).decode() for chunk in scan_records(store) for record in chunk.values()} - {""})
 
 
 def write_lists(

@@ -1,9 +1,9 @@
 """Every query on a live model. Nothing here writes."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache, partial
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,7 +25,8 @@ from stream_rec.query.planning import ListPlan, implied_strategy, plan_list
 from stream_rec.query.variants import VariantSplit
 from stream_rec.settings import Settings
 from stream_rec.store.connection import Store
-from stream_rec.store.users.reads import read_all_attributes, read_attributes, user_ids
+from stream_rec.store.users.reads import attributes_of, unpack_users, user_ids
+from stream_rec.store.users.records import StoredUser
 
 
 class Asked(NamedTuple):
@@ -35,7 +36,7 @@ class Asked(NamedTuple):
 
 
 class Engine:
-    """Safe to share between threads. Every answer takes in all that was committed before it was asked for."""
+    """Safe to share between threads. Every answer takes in all that was stored before it was asked for."""
 
     def __init__(self, settings: Settings, store: Store) -> None:
         self.live = LiveModel(store)
@@ -58,23 +59,21 @@ class Engine:
     def recommend_each(self, batch: Sequence[Asked]) -> list[Recommendations | BadEntry]:
         """The users are read in one trip. A request that is refused does not affect the others."""
         answers: list[Recommendations | BadEntry] = []
-        named = [asked.request.user_id for asked in batch]
-        with self.live.with_users(named) as (snapshot, users):
-            attributes = cache(partial(self._read_attributes, snapshot, named))
-            for (request, route), user in zip(batch, users, strict=True):
+        with self.live.with_stored_users([asked.request.user_id for asked in batch]) as (snapshot, stored):
+            users = unpack_users(self.live.item_cache, stored)
+            for (request, route), user, own in zip(batch, users, stored, strict=True):
                 try:
-                    visit = self._visit(snapshot, request, user, attributes)
+                    visit = self._visit(snapshot, request, user, own)
                     answers.append(self._signed(snapshot, visit.make_list(self.plan(request, request, route))))
                 except BadEntry as error:
                     answers.append(error)
         return answers
 
     def page(self, request: PageRequest) -> Lists:
-        with self.live.with_users([request.user_id]) as (snapshot, (user,)):
-            attributes = cache(partial(self._read_attributes, snapshot, [request.user_id]))
-            scenarios = self.live.item_cache.scenarios
+        with self.live.with_stored_users([request.user_id]) as (snapshot, (stored,)):
+            (user,), scenarios = unpack_users(self.live.item_cache, [stored]), self.live.item_cache.scenarios
             plans = (self.plan(spec, request, implied_strategy(spec, scenarios)) for spec in request.lists)
-            answers = self._visit(snapshot, request, user, attributes).make_lists(plans)
+            answers = self._visit(snapshot, request, user, stored).make_lists(plans)
             return {"lists": [self._signed(snapshot, answer) for answer in answers]}
 
     def scenarios(self) -> Mapping[str, Scenario]:
@@ -133,25 +132,17 @@ class Engine:
             return snapshot.catalog.record(item_id)
 
     def user(self, user_id: str) -> UserRecord:
-        with self.live.with_users([user_id]) as (snapshot, (user,)):
-            record = user_record(snapshot, user_id, user)
-        record["attributes"] = read_attributes(self._store, self.live.item_cache, user_id)
+        with self.live.with_stored_users([user_id]) as (snapshot, (stored,)):
+            record = user_record(snapshot, user_id, *unpack_users(self.live.item_cache, [stored]))
+        record["attributes"] = attributes_of(stored)
         return record
 
-    def _visit(
-        self, snapshot: LiveSnapshot, audience: Audience, user: User | None, attributes: Callable[[], Mapping[Any, Any]]
-    ) -> Visit:
-        user_id = audience.user_id
-        neighbours = partial(self._nearest_users.histories, snapshot, user_id)
-        visit = Visit(snapshot, user_id, user, lambda: attributes().get(user_id, {}), neighbours)
+    def _visit(self, snapshot: LiveSnapshot, audience: Audience, user: User | None, stored: StoredUser | None) -> Visit:
+        neighbours = partial(self._nearest_users.histories, snapshot, audience.user_id)
+        visit = Visit(snapshot, audience.user_id, user, partial(attributes_of, stored), neighbours)
         if audience.history:
             visit.add_history(snapshot.manifest.settings, audience.history)
         return visit
-
-    def _read_attributes(self, snapshot: LiveSnapshot, named: Sequence[str | None]) -> dict[str, dict[str, Any]]:
-        known = [user_id for user_id in named if user_id is not None]
-        with snapshot.unlocked():
-            return dict(zip(known, read_all_attributes(self._store, [*map(snapshot.key, known)]), strict=True))
 
     def _signed(self, snapshot: LiveSnapshot, answer: Recommendations) -> Recommendations:
         if variant := answer["variant"]:

@@ -17,8 +17,10 @@ from stream_rec.model.top import nearest
 from stream_rec.query.index.blocks import ItemFilter
 from stream_rec.query.index.cosine import CosineIndex
 from stream_rec.query.live.model import LiveModel, LiveSnapshot
-from stream_rec.store.connection import CHUNK
-from stream_rec.store.users.reads import read_user_rows, read_users, scan_user_rows
+from stream_rec.store.commit import feed
+from stream_rec.store.connection import in_chunks
+from stream_rec.store.keys import USER_KEY_BYTES
+from stream_rec.store.users.reads import read_records, read_whole, scan_records, unpack_rows, unpack_users
 
 SHORTLIST = 2_000
 """How many more users than are asked for get scored in full."""
@@ -27,7 +29,9 @@ SHORTLIST = 2_000
 class _UserIndex:
     """Rows are numbered as users come, and a user who has gone leaves theirs to the next."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, heads: list[feed.Head]) -> None:
+        self.heads = heads
+        """Of the users' feeds, up to which it is current."""
         self._cosines = CosineIndex(scoring.lasting_user_vectors(model.user_table.blank).shape[1])
         self._rows: dict[bytes, int] = {}
         self._keys: list[bytes] = []
@@ -90,25 +94,36 @@ class NearestUsers:
     ) -> list[tuple[float, Records]]:
         """Like `nearest`, with histories in place of keys. Call it without the live model's lock."""
         near = self.nearest(snapshot, vector, user_id, n)
-        _, users = read_users(self._live.store, self._live.item_cache, [key for _, key in near])
+        _, found = read_whole(self._live.store, [key for _, key in near])
+        with self._live.lock:
+            is_current = self._live.item_cache.model is snapshot.model
+            users = unpack_users(self._live.item_cache, [found.get(key) if is_current else None for _, key in near])
         return [(cosine, user.history) for (cosine, _), user in zip(near, users, strict=True) if user]
 
     def _current(self, snapshot: LiveSnapshot) -> _UserIndex:
-        store, item_cache = self._live.store, self._live.item_cache
+        store, changed = self._live.store, b""
         index = self._indexes.pop(snapshot, None)  # After a failure halfway, it is loaded again.
-        with self._live.lock:
-            changed, snapshot.changed_users = list(snapshot.changed_users or ()), set()
+        try:
+            if index:
+                index.heads, by_shard = feed.read_changes(store, "users", index.heads)
+                changed = b"".join(by_shard)
+        except feed.FeedGap:
+            index = None
         if index is None:
-            index, changed = _UserIndex(snapshot.model), []
-            for keys, rows in scan_user_rows(store, item_cache):
-                if rows.dtype == snapshot.model.user_table.dtype:
-                    index.put(keys, rows)
-        for start in range(0, len(changed), CHUNK):
-            asked = changed[start : start + CHUNK]
-            keys, rows = read_user_rows(store, item_cache, asked)
-            if rows.dtype == snapshot.model.user_table.dtype:
-                index.put(keys, rows)
-            for key in set(asked).difference(keys):
-                index.remove(key)
+            index = _UserIndex(snapshot.model, feed.read_heads(store, "users"))
+            for found in scan_records(store):
+                self._take(snapshot, index, found, ())
+        for asked in in_chunks(feed.split(changed, USER_KEY_BYTES)):
+            self._take(snapshot, index, read_records(store, asked), asked)
         self._indexes[snapshot] = index
         return index
+
+    def _take(
+        self, snapshot: LiveSnapshot, index: _UserIndex, found: dict[bytes, bytes], asked: Sequence[bytes]
+    ) -> None:
+        with self._live.lock:
+            keys, rows = unpack_rows(self._live.item_cache, found)
+        if keys and rows.dtype == snapshot.model.user_table.dtype:
+            index.put(keys, rows)
+        for key in set(asked).difference(keys):
+            index.remove(key)

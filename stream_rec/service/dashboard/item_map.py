@@ -10,13 +10,12 @@ from typing_extensions import TypedDict
 from stream_rec.contracts.answers import Item
 from stream_rec.contracts.events import Name
 from stream_rec.model import scoring
-from stream_rec.model.batch import Floats, Indices
+from stream_rec.model.batch import NO_INDICES, Floats, Indices
 from stream_rec.model.state.rows import ENTRY
 from stream_rec.model.state.users import User
 from stream_rec.model.top import unit_rows
 from stream_rec.query.live.model import LiveModel, LiveSnapshot
 from stream_rec.service.dashboard.projection import among, arrange, nudges
-from stream_rec.store.packing import NO_INDICES
 from stream_rec.store.users.reads import user_ids
 from stream_rec.store.users.samples import some_users
 

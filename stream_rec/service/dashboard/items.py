@@ -20,7 +20,7 @@ MATCHES = 20
 def search_items(live: LiveModel, text: str) -> list[dict[str, Any]]:
     """The item with this id, and then the most met of those whose id, title and group hold all the words.
 
-    It takes no lock, so that lists need not wait for it. Rows are only added, and any recent entry will do.
+    It takes no lock, so that lists need not wait for it. Rows keep their numbers, and any recent entry will do.
     """
     snapshot, words = live.refresh(), text.casefold().split()
     names, catalog = snapshot.names, snapshot.catalog

@@ -1,6 +1,7 @@
 """The page's files, which hold no data and need no key, and the routes that only it calls."""
 
 import random
+from itertools import compress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,7 +18,7 @@ from stream_rec.service.bodies import ItemId, RawBodyRoute
 from stream_rec.service.dashboard.item_map import Map, MapRequest, draw_map
 from stream_rec.service.dashboard.items import item_sheet, search_items
 from stream_rec.store.figures.rejects import recent_rejects
-from stream_rec.store.users.reads import read_user_rows, user_ids
+from stream_rec.store.users.reads import read_records, unpack_rows, user_ids
 from stream_rec.store.users.samples import recent_users, some_users
 
 router = APIRouter(route_class=RawBodyRoute, include_in_schema=False)
@@ -90,7 +91,7 @@ def _read_figures(backend: Backend) -> dict[str, Any]:
         "properties": properties[:_PROPERTY_NAMES],
         "command_flags": backend.settings.deployment.command_flags,
         "note": backend.settings.page_note,
-        "version": (live.item_cache.head or b"").decode(),
+        "version": (live.item_cache.heads[0] or b"").decode(),
     }
 
 
@@ -100,10 +101,10 @@ def _pick_user(live: LiveModel, other_than: str) -> str | None:
     fallback: list[bytes] = []
     for sample in (recent_users, some_users):
         keys = [key for key in sample(live.store, _CANDIDATES) if key != unwanted]
-        keys, rows = read_user_rows(live.store, live.item_cache, keys)
-        if informative := [
-            key for key, events in zip(keys, rows["events"], strict=True) if events >= _INFORMATIVE_EVENTS
-        ]:
+        found = read_records(live.store, keys)
+        with live.lock:
+            keys, rows = unpack_rows(live.item_cache, found)
+        if informative := list(compress(keys, rows["events"] >= _INFORMATIVE_EVENTS)):
             return user_ids(live.store, [random.choice(informative)])[0]
         fallback = fallback or keys
     return user_ids(live.store, [random.choice(fallback)])[0] if fallback else None

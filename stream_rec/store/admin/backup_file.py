@@ -13,6 +13,7 @@ from pydantic import TypeAdapter
 
 from stream_rec.errors import StreamRecError
 from stream_rec.store.admin.private_files import writing_privately
+from stream_rec.store.connection import CHUNK, Store
 
 _LAST_MEMBER = "end"
 _RECORD_BYTES = 512 * 1024 * 1024
@@ -20,7 +21,7 @@ _RECORD_BYTES = 512 * 1024 * 1024
 
 class BackupRecord(NamedTuple):
     key: str
-    """Without the key prefix."""
+    """Its shard's number and its name, or `manifest`."""
     kind: Literal["string", "list", "hash", "zset"]
     fields: list[bytes]
     values: list[bytes | None]
@@ -28,6 +29,21 @@ class BackupRecord(NamedTuple):
 
 
 _RECORD = TypeAdapter(BackupRecord)
+
+
+def records_of(store: Store, shard: int, key: str, name: str) -> Iterator[BackupRecord]:
+    """All that a key holds."""
+    match store.call(shard, "TYPE", key):
+        case b"string":
+            yield BackupRecord(name, "string", [], [store.call(shard, "GET", key)])
+        case b"list":
+            for start in range(0, store.call(shard, "LLEN", key), CHUNK):
+                yield BackupRecord(name, "list", [], store.call(shard, "LRANGE", key, start, start + CHUNK - 1))
+        case b"hash":
+            yield from (BackupRecord(name, "hash", [*chunk], [*chunk.values()]) for chunk in store.scan(shard, key))
+        case b"zset":
+            chunks = store.scan(shard, key, "ZSCAN")
+            yield from (BackupRecord(name, "zset", [*chunk], [*chunk.values()]) for chunk in chunks)
 
 
 @contextmanager

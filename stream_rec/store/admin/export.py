@@ -1,16 +1,18 @@
 """The factors as Parquet, for use elsewhere."""
 
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from stream_rec.errors import StreamRecError
+from stream_rec.model.batch import Records
 from stream_rec.model.state.rows import CATALOGUED, UNSEEN
 from stream_rec.store.connection import Store
 from stream_rec.store.items.cache import ItemCache
-from stream_rec.store.packing import Rows
-from stream_rec.store.users.reads import scan_user_rows, user_ids
+from stream_rec.store.users.reads import scan_records, unpack_rows
+from stream_rec.store.users.records import id_of
 
 _USER_VECTORS = {"factors": "factors", "implicit_sum": "factors", "taste": "ranking_factors"}
 _ITEM_VECTORS = {"factors": "factors", "implicit": "factors", "target": "ranking_factors", "context": "ranking_factors"}
@@ -21,7 +23,7 @@ def export(store: Store, folder: Path) -> tuple[int, int]:
     """Return how many users and items were written. Consumers may be running, so rows can be moments apart."""
     item_cache = ItemCache(store)
     item_cache.refresh()
-    if item_cache.head is None:
+    if item_cache.epoch is None:
         raise store.no_model()
     kinds, events = item_cache.model.items["kind"], item_cache.model.items["events"]
     listed = np.flatnonzero((kinds == CATALOGUED) | ((kinds == UNSEEN) & (events > 0)))
@@ -32,8 +34,12 @@ def export(store: Store, folder: Path) -> tuple[int, int]:
         item_cache.model.items[listed],
         _ITEM_VECTORS,
     )
-    chunks = [([], item_cache.model.users[:0]), *scan_user_rows(store, item_cache)]
-    tables = [_table(item_cache, "user_id", user_ids(store, keys), rows, _USER_VECTORS) for keys, rows in chunks]
+    tables = []
+    for chunk in chain([{}], scan_records(store)):
+        keys, rows = unpack_rows(item_cache, chunk)
+        tables.append(
+            _table(item_cache, "user_id", [id_of(chunk[key]).decode() or None for key in keys], rows, _USER_VECTORS)
+        )
     users = pl.concat(tables).drop_nulls("user_id").unique("user_id")
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -45,7 +51,7 @@ def export(store: Store, folder: Path) -> tuple[int, int]:
 
 
 def _table(
-    item_cache: ItemCache, id_name: str, ids: list[str | None], rows: Rows, vectors: dict[str, str]
+    item_cache: ItemCache, id_name: str, ids: list[str | None], rows: Records, vectors: dict[str, str]
 ) -> pl.DataFrame:
     lengths = {name: getattr(item_cache.manifest.settings, setting) for name, setting in vectors.items()}
     columns = {name: rows[name] for name in ("events", "bias")}

@@ -1,7 +1,10 @@
-"""Format 1's rows, and their conversion to today's. No other code knows them."""
+"""Format 1's keys and rows, and their conversion to today's. No code but this and the migration knows them."""
 
+import json
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
+from itertools import count, takewhile
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -9,17 +12,35 @@ import pydantic_core
 
 from stream_rec.contracts import type_bits
 from stream_rec.contracts.catalog import CatalogEntry
+from stream_rec.model.batch import Records
 from stream_rec.model.content.terms import terms_of
+from stream_rec.model.item_names import ItemNames
 from stream_rec.model.state import rows
-from stream_rec.model.state.initial import blank_item, blank_shared, blank_user
+from stream_rec.model.state.items import ItemTable
+from stream_rec.model.state.users import UserTable
 from stream_rec.store.admin.backup_file import BackupRecord
-from stream_rec.store.items import field_groups
+from stream_rec.store.admin.staged_rows import stage_items, stage_users
+from stream_rec.store.admin.staging import Staging
+from stream_rec.store.commit.offsets import Position
+from stream_rec.store.commit.repeats import letter_shard
+from stream_rec.store.commit.stamps import Stamp, Stamps
+from stream_rec.store.connection import CHUNK, in_chunks
+from stream_rec.store.items import parts
+from stream_rec.store.items.catalog_edits import tombstone
+from stream_rec.store.keys import HOME, SHARDS, SIDES
 from stream_rec.store.manifest import FORMAT, Manifest
-from stream_rec.store.packing import Rows, pack, pack_runs, unpack
+from stream_rec.store.users.details import Details
+from stream_rec.store.users.records import UsersToWrite
 
-CHANGED_KEYS = ("manifest", "shared", "items", "catalog", "users")
+_TO_HOME = ("event_ids", "variants", "errors", "hits", "rejects")
+"""These keep their names and contents."""
+KEYS = (
+    *("manifest", "shared", "names", "items", "catalog", "users", "user_ids", "attributes", "erased"),
+    *("offsets", "replays", "mendable", "counts", *_TO_HOME),
+)
 """Besides the history pages."""
 _GROUPS = 3
+_GROUP_OF_FIELD = {"target": 1, "target_squares": 1, "context": 2, "context_squares": 2, "implicit": 2}
 
 
 def _fields(kind: str, names: str, *shape: int) -> list[tuple[Any, ...]]:
@@ -75,79 +96,128 @@ _ENTRY = np.dtype(
 )
 
 
-class Converter:
-    """Takes a backup's records, or a part of a key in that form. Each converts without the others."""
+def manifest_of(text: bytes) -> Manifest:
+    fields = json.loads(text)
+    fields.get("settings", {}).pop("lukewarm_interest", None)
+    return Manifest.parse(json.dumps(fields | {"format": FORMAT}).encode())
 
-    def __init__(self, manifest: Manifest) -> None:
-        self._manifest = manifest
-        user, item = rows.row_types(manifest.settings)
-        self._blank_user, self._blank_item = blank_user(user, manifest.settings), blank_item(item, manifest.settings)
-        self.user_type = np.dtype(_USER_HEAD + [(name, user[name]) for name in rows.UserArrays._fields[1:]])
-        self.item_type = np.dtype(_ITEM_HEAD + [(name, item[name]) for name in rows.ItemArrays._fields[1:]])
 
-    def convert(self, record: BackupRecord) -> BackupRecord:
-        stored = {field: value for field, value in zip(record.fields, record.values, strict=False) if value}
-        if record.key == "manifest":
-            return record._replace(
-                values=[self._manifest.model_copy(update={"format": FORMAT}).model_dump_json().encode()]
-            )
-        if record.key == "shared":
-            return record._replace(values=[_by_name(unpack(record.values, _SHARED), blank_shared()).tobytes()])
-        if record.key == "items":
-            converted = self._items(stored)
-            return record._replace(fields=list(converted), values=list(converted.values()))
-        if record.key == "users":
-            values = self._users(stored.values())
-        elif record.key == "catalog":
-            values = list(map(_catalog_entry, stored.values()))
-        elif record.key.startswith("history:"):
-            values = _pages(list(stored.values()))
+def convert(staging: Staging, records: Iterable[BackupRecord]) -> None:
+    """A user lies in several keys, and a later record may replace an earlier one, so all are read first."""
+    old: defaultdict[str, dict[bytes, bytes]] = defaultdict(dict)
+    names = ItemNames()
+    for record in records:
+        if record.key in _TO_HOME:
+            staging.write(HOME, record)
+        elif record.key == "names":
+            names.extend(list(filter(None, record.values)))
         else:
-            return record
-        return record._replace(values=list(map(dict(zip(stored, values, strict=True)).get, record.fields)))
+            for field, value in zip(record.fields or [b""], record.values, strict=True):
+                if value:
+                    old[record.key][field] = value
+                else:
+                    old[record.key].pop(field, None)
+    _convert_progress(staging, old)
+    _convert_items(staging, old, names)
+    pages = list(takewhile(bool, (old[f"history:{page}"] for page in count())))
+    for keys in in_chunks(list(old["users"].keys() | old["erased"].keys()), 4 * CHUNK):
+        _convert_users(staging, old, pages, names, list(keys))
 
-    def _users(self, values: Iterable[bytes]) -> list[bytes]:
-        users = _by_name(unpack(values, self.user_type), self._blank_user)
-        users["visit_start"] = users["last_time"]
-        return pack(users)
 
-    def _items(self, stored: Mapping[bytes, bytes]) -> dict[bytes, bytes]:
-        old_layout, layout = field_groups.layout_of(self.item_type), field_groups.layout_of(self._blank_item.dtype)
-        by_group: defaultdict[int, dict[int, bytes]] = defaultdict(dict)
-        for number, value in stored.items():
-            by_group[int(number) % _GROUPS][int(number) // _GROUPS] = value
-        converted: dict[bytes, bytes] = {}
-        for group, values in by_group.items():
-            old, places = np.zeros(len(values), self.item_type), np.arange(len(values))
-            old_layout.paste(
-                rows.as_bytes(old), places, group, unpack(values.values(), np.dtype("u1")).reshape(len(old), -1)
+_State = dict[str, dict[bytes, bytes]]
+"""The fields of each key. A string has one, which is empty."""
+
+
+def _convert_progress(staging: Staging, old: _State) -> None:
+    """Every shard has all that the one Redis had."""
+    numbers = [tuple(map(int, text.split())) for text in old["offsets"].values()]
+    positions = [Position(offset, last, time, checksum, time).encode() for offset, last, time, checksum in numbers]
+    marks = {field.removeprefix(b"mark:"): mark for field, mark in old["replays"].items() if field.startswith(b"mark:")}
+    logs = {field: value for field, value in old["replays"].items() if not field.startswith(b"mark:")}
+    counts = {name: value for name, value in old["counts"].items() if name != b"items"}
+    letters: defaultdict[int, dict[bytes, bytes]] = defaultdict(dict)
+    for letter_id, time in old["mendable"].items():
+        letters[letter_shard(letter_id.decode())][letter_id] = time
+    with staging.step() as scripts:
+        for shard in range(SHARDS):
+            script = scripts[shard]
+            script.set_scores(script.keys.retryable, letters[shard])
+            for side in SIDES:
+                script.set_fields(script.keys.offsets[side], list(old["offsets"]), positions)
+                script.set_fields(script.keys.marks[side], list(marks), list(marks.values()))
+        for key, fields in ((scripts[HOME].keys.logs, logs), (scripts[HOME].keys.counts, counts)):
+            scripts[HOME].set_fields(key, list(fields), list(fields.values()))
+
+
+def _convert_items(staging: Staging, old: _State, names: ItemNames) -> None:
+    """A group that format 1 did not store is in the initial state that its row number gives."""
+    table = ItemTable(staging.manifest.settings)
+    table.reserve(len(names))
+    old_row = _ITEM_HEAD + [(name, table.dtype[name]) for name in rows.ItemArrays._fields[1:]]
+    for group in range(_GROUPS):
+        stored = {
+            int(number) // _GROUPS: value for number, value in old["items"].items() if int(number) % _GROUPS == group
+        }
+        fields = [field for field in old_row if _GROUP_OF_FIELD.get(field[0], 0) == group]
+        _copy_fields(_unpack(stored.values(), fields), table.rows, list(stored))
+    _copy_fields(_unpack(old["shared"].values(), _SHARED), table.shared, slice(len(old["shared"])))
+    is_deleted = np.zeros(len(names), bool)
+    for some in in_chunks(list(old["catalog"].items())):
+        items, entries = [int(item) for item, _ in some], [_catalog_entry(text) for _, text in some]
+        numbers, is_deleted[items] = (
+            parts.numbers_of(names.table.keys[items], parts.ENTRY),
+            [each.deleted for each in entries],
+        )
+        with staging.step() as scripts:
+            parts.write(
+                scripts, attrgetter("catalog"), numbers, [b"" if each.deleted else each.encode() for each in entries]
             )
-            numbers = (b"%d" % (item * field_groups.GROUPS + group) for item in values)
-            converted |= zip(
-                numbers, layout.cut(rows.as_bytes(_by_name(old, self._blank_item)), places, group), strict=True
+            parts.write(
+                scripts, attrgetter("deleted"), numbers, [tombstone(Stamp(0.0, 0)) * each.deleted for each in entries]
             )
-        return converted
+    stage_items(staging, table, names, np.flatnonzero(~is_deleted).astype(np.int32))
 
 
-def _by_name(old: Rows, blank: Rows) -> Rows:
-    """Rows like `blank`, with the values of the fields that the old rows have too."""
-    new = np.repeat(blank, len(old))
+def _convert_users(
+    staging: Staging, old: _State, pages: list[dict[bytes, bytes]], names: ItemNames, keys: list[bytes]
+) -> None:
+    table, has_row = UserTable(staging.manifest.settings), np.array([key in old["users"] for key in keys])
+    table.reserve(len(keys))
+    old_row = _USER_HEAD + [(name, table.dtype[name]) for name in rows.UserArrays._fields[1:]]
+    _copy_fields(_unpack((old["users"].get(key, b"") for key in keys), old_row), table.rows, has_row)
+    table.rows["visit_start"] = table.rows["last_time"]
+    histories = [b"".join(takewhile(bool, (page.get(key, b"") for page in pages))) for key in keys]
+    slots, lengths = np.arange(len(keys), dtype=np.int32), [len(own) // _ENTRY.itemsize for own in histories]
+    table.histories.load(slots, _entries(_unpack(histories, _ENTRY)), np.array(lengths, np.int32))
+    details = [
+        Details((json.loads(old["attributes"].get(key, b"{}")), Stamps()), float(old["erased"].get(key, 0))).encode()
+        for key in keys
+    ]
+    ids = [old["user_ids"].get(key, b"") for key in keys]
+    stage_users(staging, table, names, UsersToWrite(slots, keys, ids, has_row, details))
+
+
+def _unpack(values: Iterable[bytes], kind: Any) -> Records:
+    return np.frombuffer(b"".join(values), kind)
+
+
+def _copy_fields(old: Records, new: Records, places: Any) -> None:
+    """Those that both have."""
     for name in set(old.dtype.names or ()).intersection(new.dtype.names or ()):
-        new[name] = old[name]
-    return new
+        new[name][places] = old[name]
 
 
-def _catalog_entry(text: bytes) -> bytes:
+def _catalog_entry(text: bytes) -> CatalogEntry:
     title, categories, *rest = pydantic_core.from_json(text)
     entry = CatalogEntry(title, tuple(categories), *rest)
-    return entry._replace(terms=terms_of(entry)).encode()
+    return entry._replace(terms=terms_of(entry))
 
 
-def _pages(pages: list[bytes]) -> list[bytes]:
+def _entries(old: Records) -> Records:
     """Format 1 kept no types, so only a rating's is known. By default it hid every item for good."""
-    entries = _by_name(unpack(pages, _ENTRY), np.zeros(1, rows.ENTRY))
+    _copy_fields(old, entries := np.zeros(len(old), rows.ENTRY), slice(None))
     rated, by_default = ~np.isnan(entries["rating"]), np.isinf(entries["hide_seconds"])
     entries["types"] = rated * type_bits.RATING | by_default * type_bits.DEFAULT_HIDING
     entries["hide_seconds"][by_default & ~rated & (entries["weight"] >= 0)] = type_bits.VISIT_SECONDS
     entries["visits"], entries["habit"] = entries["count"].clip(max=0xFFFF), np.sqrt(entries["count"])
-    return pack_runs(entries, np.array([len(page) // _ENTRY.itemsize for page in pages]))
+    return entries

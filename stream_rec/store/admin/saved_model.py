@@ -45,7 +45,7 @@ def write_model(path: Path, saved: SavedModel) -> None:
         settings=model.settings,
         rules=saved.rules,
         user_ids=saved.user_ids,
-        item_names=items.names.stored_names(),
+        item_names=items.names.stored_names(range(len(items.names))),
         catalog={item: entry.encode() for item, entry in items.entries.items()},
         attributes=saved.attributes,
         scenarios=saved.scenarios,

@@ -1,83 +1,112 @@
-"""Building a whole state beside the live one, and swapping it in atomically."""
+"""Building a whole state beside the live one, and swapping it in."""
 
 import secrets
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 
 from stream_rec.errors import Unavailable
 from stream_rec.store.admin.backup_file import BackupRecord
-from stream_rec.store.commit import feed
-from stream_rec.store.commit.lease import CommitLease
-from stream_rec.store.connection import RedisClient, Store
-from stream_rec.store.keys import RedisKeys
+from stream_rec.store.commit import epochs
+from stream_rec.store.commit.feed import Head
+from stream_rec.store.commit.lease import commit_lease
+from stream_rec.store.commit.scripts import Refusal, Scripts, check_rights, run_scripts
+from stream_rec.store.connection import UNSHARDED, Store
+from stream_rec.store.keys import SHARDS, ShardKeys, Side, shard_keys
 from stream_rec.store.manifest import Manifest
-from stream_rec.store.packing import set_fields
 
 
 class Staging:
-    def __init__(self, store: Store) -> None:
+    """Made by `staged`."""
+
+    def __init__(self, store: Store, manifest: Manifest) -> None:
         self._store = store
-        self.keys = RedisKeys(store.keys.named(f"staging:{secrets.token_hex(4)}"))
-        self._steps_key = self.keys.named("steps")
-        self._steps = 0
+        self.manifest = manifest
+        self.keys = shard_keys(store.settings.key_prefix, staged=True)
+        self.lease = commit_lease(store)
+        self.is_needed = False
+        """Whether some shards may have swapped, so that the others still must."""
+        self._owner = secrets.token_hex(8).encode()
+        self._steps = [0] * SHARDS
 
     @contextmanager
-    def step(self) -> Iterator[RedisClient]:
-        """A transaction on the staged keys. Steps are counted, in case Redis restarts and loses some."""
-        with self._store.client() as client:
-            transaction = client.pipeline()
-            yield transaction
-            transaction.incr(self._steps_key).execute()
-        self._steps += 1
+    def step(self) -> Iterator[Scripts]:
+        """Scripts on the staged keys. Each shard counts its steps, in case it restarts and loses some."""
+        yield (scripts := Scripts(self.keys))
+        for shard, script in scripts.items():
+            script.expect(
+                Refusal.REPLACED, script.keys.meta, {"owner": self._owner, "steps": b"%d." % self._steps[shard]}
+            )
+            self._steps[shard] += 1
+            script.call("HSET", script.keys.meta, "steps", b"%d." % self._steps[shard])
+        if Refusal.REPLACED in run_scripts(self._store, scripts).values():
+            raise Unavailable("Redis restarted, or another `fit` or `restore` began. Nothing was changed.")
 
-    def write(self, record: BackupRecord) -> None:
-        key = self.keys.named(record.key)
-        with self.step() as transaction:
+    def write(self, shard: int, record: BackupRecord) -> None:
+        key = self.keys[shard].named(record.key)
+        with self.step() as scripts:
             if record.kind == "string":
-                transaction.set(key, record.values[0])
+                scripts[shard].call("SET", key, record.values[0])
             elif record.kind == "list":
-                transaction.rpush(key, *record.values)
+                scripts[shard].call_for_each("RPUSH", key, record.values)
             elif record.kind == "hash":
-                set_fields(transaction, key, record.fields, record.values)
+                scripts[shard].set_fields(key, record.fields, record.values)
             else:
-                transaction.zadd(key, dict(zip(record.fields, record.values, strict=True)))
+                scripts[shard].set_scores(key, dict(zip(record.fields, record.values, strict=True)))
 
-    def swap_in(self, lease: CommitLease, transaction: RedisClient, keep: Collection[str] = ()) -> None:
-        """Replace the live state, but for the keys in `keep`. `transaction` comes from `lease.watching`."""
-        store, live = self._store, self._store.keys
-        with store.client() as client:
-            staged = [key for key in self._state_keys(self.keys) if client.exists(key)]
-            if int(client.get(self._steps_key) or 0) != self._steps:
-                raise Unavailable("Redis restarted, or another `fit` or `restore` began. Nothing was changed.")
-        transaction.unlink(*(key for key in self._state_keys(live) if key not in keep))
-        for key in staged:
-            if (target := live.named(self.keys.name_of(key))) not in keep:
-                transaction.rename(key, target)
-        feed.start(transaction, live)
-        lease.end_with(transaction)
+    def keep(self, kept: Callable[[ShardKeys], Iterable[str]]) -> None:
+        """Copy these live keys as they are."""
+        for shard, live in enumerate(self._store.keys):
+            with self.step() as scripts:
+                for key in kept(live):
+                    copy = self.keys[shard].named(live.name_of(key))
+                    scripts[shard].call("UNLINK", copy)
+                    scripts[shard].call("COPY", key, copy, other_key=copy)
 
-    def _state_keys(self, keys: RedisKeys) -> list[str]:
-        with self._store.client() as client:
-            text = client.get(keys.manifest)
-        event_ids = keys.all_event_ids(Manifest.parse(text).settings) if text else []
-        return [*keys.state, *event_ids, *self._store.history_keys(keys)]
+    def swap_in(self, heads: Mapping[Side, list[Head]] | None = None) -> None:
+        """Replace the live state. Given `heads`, that must not have changed since they were read."""
+        with self.lease.held():
+            epoch, unchanged = epochs.next_epoch(states := epochs.read_states(self._store)), Scripts(self._store.keys)
+            with self.step() as scripts:
+                for shard, keys in enumerate(self.keys):
+                    scripts[shard].call("HSET", keys.meta, "epoch", epoch.encode())
+            for shard, keys in enumerate(self._store.keys):
+                expected = {side: own[shard] or b"" for side, own in (heads or {}).items()}
+                unchanged[shard].expect(Refusal.USERS_CHANGED, keys.meta, expected)
+            if any(isinstance(reply, Refusal) for reply in run_scripts(self._store, unchanged, writes=False).values()):
+                raise Unavailable("A consumer committed while the model was being replaced. Nothing was changed.")
+            self._store.call(UNSHARDED, "SET", self._store.format_key, epochs.FORMAT_MARKER, "NX")
+            self.is_needed = True
+            epochs.swap(self._store, states, epoch, self.manifest)
+            if epochs.read_epoch(self._store)[0] != epoch:
+                raise Unavailable("Redis restarted while the model was being replaced. Try again.")
+
+    def clear(self, takes_over: bool) -> None:
+        """Remove our staged keys or, if it `takes_over`, anyone's."""
+        store, scripts = self._store, Scripts(self.keys)
+        for shard, keys in enumerate(self.keys):
+            text, script = store.call(shard, "HGET", keys.meta, "manifest"), scripts[shard]
+            for key in (*keys.state(Manifest.parse(text).settings), keys.meta) if text else ():
+                script.call("UNLINK", key)
+            if takes_over:
+                script.call(
+                    "HSET", keys.meta, "owner", self._owner, "steps", "0.", "manifest", self.manifest.model_dump_json()
+                )
+            else:
+                script.expect(Refusal.REPLACED, keys.meta, {"owner": self._owner})
+        run_scripts(store, scripts)
 
 
 @contextmanager
-def staged(store: Store) -> Iterator[Staging]:
+def staged(store: Store, manifest: Manifest) -> Iterator[Staging]:
     store.check_server()
-    # Under the lease, so that we never remove keys from under another's swap.
-    with CommitLease(store).held():
-        _remove(store, store.keys.named("staging:*"))  # Left by a crash.
-    staging = Staging(store)
+    check_rights(store)
+    staging = Staging(store, manifest)
+    with staging.lease.held():  # So that we never remove keys from under another's swap.
+        epochs.read_states(store)
+        staging.clear(takes_over=True)
     try:
         yield staging
     finally:
-        with suppress(Unavailable):
-            _remove(store, staging.keys.named("*"))
-
-
-def _remove(store: Store, pattern: str) -> None:
-    with store.client() as client:
-        if found := list(client.scan_iter(pattern, count=10_000)):
-            client.unlink(*found)
+        if not staging.is_needed:
+            with suppress(Unavailable):
+                staging.clear(takes_over=False)

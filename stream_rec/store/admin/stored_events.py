@@ -1,49 +1,45 @@
 """All the events that a model's histories hold, for training on them again."""
 
-from collections import defaultdict
 from typing import NamedTuple
 
-import numpy as np
-
-from stream_rec.model.item_names import ItemNames
+from stream_rec.model.batch import Indices, Mask, Records
 from stream_rec.model.state.history import events_in
-from stream_rec.model.state.rows import ENTRY
+from stream_rec.store.commit import feed
+from stream_rec.store.commit.feed import Head
 from stream_rec.store.connection import Store
-from stream_rec.store.packing import Indices, Rows, unpack
-from stream_rec.store.users.visitors import Visitor
+from stream_rec.store.items.cache import ItemCache
+from stream_rec.store.keys import SIDES, Side
+from stream_rec.store.users.details import Details
+from stream_rec.store.users.reads import scan_records, with_pages
+from stream_rec.store.users.records import details_of, id_of
 
 
 class StoredEvents(NamedTuple):
-    head: bytes | None
-    """The last commit before the reading. If others have followed, some users may be as of those."""
+    heads: dict[Side, list[Head]]
+    """From before the reading. If commits have followed, some users may be as of those."""
+    item_cache: ItemCache
+    """It has a row for each item of the events, whether or not that has a name."""
     user_keys: list[bytes]
+    ids: list[bytes]
+    has_row: Mask
+    rows: Records
+    details: dict[bytes, Details]
     owners: Indices
     """For each event, its user's place in `user_keys`."""
-    events: Rows
+    events: Records
     """Records of `STORED_EVENT`."""
-    items: ItemNames
-    visitors: dict[bytes, Visitor]
-    erased_at: dict[bytes, float]
+
+
+def all_heads(store: Store) -> dict[Side, list[Head]]:
+    return {side: feed.read_heads(store, side) for side in SIDES}
 
 
 def read_events(store: Store) -> StoredEvents:
-    """Reads histories but no model rows, so it works whatever the model's dimensions."""
-    keys, items = store.keys, ItemNames()
-    with store.client() as client:
-        head = client.get(keys.head)
-    pages: defaultdict[bytes, list[bytes]] = defaultdict(list)
-    for key in store.history_keys():
-        for user, page in _whole(store, key).items():
-            pages[user].append(page)
-    histories = [b"".join(own) for own in pages.values()]
-    lengths = np.fromiter(map(len, histories), np.int32, len(histories)) // ENTRY.itemsize
-    owners, events = events_in(unpack(histories, ENTRY), lengths)
-    visitors = {key: Visitor.parse(packed) for key, packed in _whole(store, keys.visitors).items()}
-    erased_at = {key: float(time) for key, time in _whole(store, keys.erased).items()}
-    with store.client() as client:
-        items.extend(client.lrange(keys.names, 0, -1))
-    return StoredEvents(head, list(pages), owners, events, items, visitors, erased_at)
-
-
-def _whole(store: Store, key: str) -> dict[bytes, bytes]:
-    return {field: value for chunk in store.scan(key) for field, value in chunk.items()}
+    """It works whatever dimensions the settings ask for."""
+    heads, cache = all_heads(store), ItemCache(store, checks_dimensions=False)
+    cache.refresh()
+    users = {key: user for chunk in scan_records(store) for key, user in with_pages(store, chunk).items()}
+    rows, has_row, entries, lengths = cache.user_codec.unpack(list(users.values()), cache.items, cache.admit_keys)
+    details = {key: Details.parse(packed) for key, user in users.items() if (packed := details_of(user[0]))}
+    ids = [id_of(user[0]) for user in users.values()]
+    return StoredEvents(heads, cache, list(users), ids, has_row, rows, details, *events_in(entries, lengths))

@@ -1,1 +1,1 @@
-"""Storing a batch exactly once: the transaction, its lease, the offsets and the change feed."""
+"""Storing a batch exactly once: the shards' scripts, their offsets, the leases and the change feeds."""

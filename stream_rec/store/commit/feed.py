@@ -1,105 +1,67 @@
-"""The change feed: each commit adds an entry that names what it changed, so every process can keep its copies current.
+"""The change feeds. A commit adds an entry that names what it changed, so every process can keep its copies current.
 
-An entry's id is `<bytes written so far>-<random>`, and each entry names the one before it. A reader whose last id
-is no longer in the chain has fallen too far behind, or the state was replaced or rolled back. Either way it reloads.
+An entry's id is `<bytes written so far>-<token>`, and each entry names the one before it. A reader whose last id
+is no longer in the chain has fallen too far behind, or the shard was replaced or rolled back. Either way it reloads.
 """
 
 import secrets
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
 
-import numpy as np
+from stream_rec.store.commit.scripts import ShardScript
+from stream_rec.store.connection import Store
+from stream_rec.store.keys import SIDES, USER_KEY_BYTES, Side
 
-from stream_rec.store.connection import RedisClient
-from stream_rec.store.items.field_groups import items_of
-from stream_rec.store.keys import USER_KEY_BYTES, RedisKeys
-from stream_rec.store.packing import NO_INDICES, Indices
+Head = bytes | None
+"""The id of a feed's last entry. A shard that holds no model has none."""
 
-_ENTRY_OVERHEAD = 100
-_BYTES_PER_ROW = 256
-_SMALLEST, _LARGEST = 128 * 1024, 64 * 1024 * 1024
+_BYTES_PER_ROW = {"users": USER_KEY_BYTES, "items": 256}
+"""A feed's length grows with its shard, since a larger one is slower to reload."""
+_SHORTEST, _LONGEST = 64 * 1024, 8 * 1024 * 1024
 
 
 class FeedGap(Exception):
     """The feed does not continue from the reader's last entry, so the reader must reload."""
 
 
-@dataclass
-class FeedChanges:
-    """What commits changed. After `reloaded`, anything may have."""
-
-    reloaded: bool = False
-    groups: Indices = field(default_factory=NO_INDICES.copy)
-    catalog: Indices = field(default_factory=NO_INDICES.copy)
-    users: list[bytes] = field(default_factory=list)
-    scenarios: bool = False
-
-    @property
-    def items(self) -> Indices:
-        return items_of(self.groups)
-
-    def __bool__(self) -> bool:
-        return bool(self.reloaded or len(self.groups) or len(self.catalog) or self.users or self.scenarios)
-
-    def add(self, other: "FeedChanges") -> None:
-        self.reloaded |= other.reloaded
-        self.groups = _union([self.groups, other.groups])
-        self.catalog = _union([self.catalog, other.catalog])
-        self.users += other.users
-        self.scenarios |= other.scenarios
+def new_token() -> int:
+    return secrets.randbits(63)
 
 
-def start(transaction: RedisClient, keys: RedisKeys) -> None:
-    """Begin a new chain, which invalidates every cache and every commit in flight."""
-    transaction.unlink(keys.feed)
-    transaction.set(keys.head, _entry_id(0))
+def token_of(head: Head) -> bytes:
+    return (head or b"").partition(b"-")[2]
 
 
-def append(transaction: RedisClient, keys: RedisKeys, head: bytes, changes: FeedChanges, rows: int) -> bytes:
-    """Queue an entry after `head` and return its id.
-
-    The feed's length grows with the model's `rows`, since a larger model is slower to reload.
-    """
-    entry = {"pieces": changes.groups.tobytes(), "catalog": changes.catalog.tobytes(), "users": b"".join(changes.users)}
-    if changes.scenarios:
-        entry["scenarios"] = b""
-    written_before = int(head.partition(b"-")[0])
-    new_head = _entry_id(written_before + _ENTRY_OVERHEAD + sum(map(len, entry.values())))
-    length = min(max(rows * _BYTES_PER_ROW, _SMALLEST), _LARGEST)
-    oldest = max(written_before - length, 0)
-    transaction.xadd(keys.feed, entry | {"after": head}, id=new_head, minid=oldest, approximate=False)
-    transaction.set(keys.head, new_head)
-    return new_head
+def start(script: ShardScript, token: int) -> None:
+    """Begin new chains, which invalidates every cache."""
+    for side in SIDES:
+        script.call("HSET", script.keys.meta, side, b"0-%d" % token)
+        script.call("UNLINK", script.keys.feed[side])
 
 
-def request(transaction: RedisClient, keys: RedisKeys, cursor: bytes) -> None:
-    """Queue the two reads whose replies `follow` takes."""
-    transaction.get(keys.head)
-    transaction.xrange(keys.feed, b"(" + cursor)
+def append(script: ShardScript, side: Side, token: int, changed: bytes) -> None:
+    rows = script.keys.users if side == "users" else script.keys.names
+    arguments = side, token, changed, rows, _BYTES_PER_ROW[side], _SHORTEST, _LONGEST
+    script.call("append", script.keys.feed[side], *arguments, other_key=rows)
 
 
-def follow(
-    cursor: bytes, head: bytes | None, entries: list[tuple[bytes, dict[bytes, bytes]]], passing: Collection[bytes] = ()
-) -> FeedChanges:
-    """The changes from `cursor` to `head`, on a chain that must hold every id in `passing`."""
-    chain = [cursor, *(entry_id for entry_id, _ in entries)]
-    if chain[-1] != head or (entries and entries[0][1][b"after"] != cursor) or not set(chain).issuperset(passing):
-        raise FeedGap
-    if not entries:
-        return FeedChanges()
-    users = b"".join(entry[b"users"] for _, entry in entries)
-    return FeedChanges(
-        groups=_union(np.frombuffer(entry[b"pieces"], NO_INDICES.dtype) for _, entry in entries),
-        catalog=_union(np.frombuffer(entry[b"catalog"], NO_INDICES.dtype) for _, entry in entries),
-        users=np.frombuffer(users, f"V{USER_KEY_BYTES}").tolist(),
-        scenarios=any(b"scenarios" in entry for _, entry in entries),
-    )
+def read_heads(store: Store, side: Side) -> list[Head]:
+    return [head for (head,) in store.on_each(lambda keys: [("HGET", keys.meta, side)])]
 
 
-def _entry_id(written: int) -> bytes:
-    return b"%d-%d" % (written, secrets.randbits(63))
+def read_changes(store: Store, side: Side, cursors: list[Head]) -> tuple[list[Head], list[bytes]]:
+    """By shard: its head, and what changed since its cursor. Raises `FeedGap`."""
+    reads = {
+        shard: [("HGET", keys.meta, side), ("XRANGE", keys.feed[side], b"(" + (cursor or b"0-0"), "+")]
+        for shard, (keys, cursor) in enumerate(zip(store.keys, cursors, strict=True))
+    }
+    heads, changes = [], []
+    for cursor, (head, entries) in zip(cursors, store.run(reads).values(), strict=True):
+        if (entries[0][1][1] if entries else head) != cursor:
+            raise FeedGap
+        heads.append(entries[-1][0] if entries else cursor)
+        changes.append(b"".join(fields[3] for _, fields in entries))
+    return heads, changes
 
 
-def _union(parts: Iterable[Indices]) -> Indices:
-    filled = [part for part in parts if len(part)] or [NO_INDICES]
-    return filled[0] if len(filled) == 1 else np.unique(np.concatenate(filled))
+def split(changed: bytes, width: int) -> list[bytes]:
+    """The distinct fields that entries name."""
+    return list(dict.fromkeys(changed[at : at + width] for at in range(0, len(changed), width)))

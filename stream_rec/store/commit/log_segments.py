@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from pydantic import BaseModel, ConfigDict
 
 from stream_rec.store.commit.replays import fitted_field
-from stream_rec.store.connection import RedisClient, Store
-from stream_rec.store.keys import RedisKeys
+from stream_rec.store.commit.scripts import ShardScript
+from stream_rec.store.connection import Store
+from stream_rec.store.keys import HOME
 
 _FIELD = "rows:"
 
@@ -28,18 +29,17 @@ class LogSegment(BaseModel):
 
 def known_segments(store: Store) -> list[LogSegment]:
     """Oldest first."""
-    with store.client() as client:
-        stored = dict(client.hscan_iter(store.keys.replays, f"{_FIELD}*", count=1000))
+    chunks = store.scan(HOME, store.home.logs)
+    stored = {field: text for chunk in chunks for field, text in chunk.items() if field.startswith(_FIELD.encode())}
     return sorted(map(LogSegment.model_validate_json, stored.values()), key=lambda segment: segment.number)
 
 
-def queue_fitted(transaction: RedisClient, keys: RedisKeys, segments: Iterable[LogSegment]) -> None:
-    """Note that every row of these segments is learned."""
+def queue_fitted(script: ShardScript, segments: Iterable[LogSegment]) -> None:
+    """Note on the home shard that every row of these segments is learned."""
     for segment in segments:
-        transaction.hsetnx(keys.replays, _FIELD + segment.digest, segment.model_dump_json())
-        transaction.hset(keys.replays, fitted_field(segment.digest), 1)
+        script.call("HSETNX", script.keys.logs, _FIELD + segment.digest, segment.model_dump_json())
+        script.call("HSET", script.keys.logs, fitted_field(segment.digest), 1)
 
 
 def remember_segment(store: Store, segment: LogSegment) -> None:
-    with store.client() as client:
-        client.hsetnx(store.keys.replays, _FIELD + segment.digest, segment.model_dump_json())
+    store.call(HOME, "HSETNX", store.home.logs, _FIELD + segment.digest, segment.model_dump_json())

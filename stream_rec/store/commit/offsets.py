@@ -1,6 +1,8 @@
 """How far each partition has been learned."""
 
+import zlib
 from base64 import b64decode, b64encode
+from functools import cache
 from typing import NamedTuple, Self
 
 Partition = tuple[str, int]
@@ -23,23 +25,36 @@ class Position(NamedTuple):
     """A short fingerprint for each of the last offsets, up to `last_offset`."""
 
     def encode(self) -> bytes:
-        return b"%d %d %d %d %d %d %d %b" % (*self[:-1], b64encode(self.trail))
+        return self.summary() + b64encode(self.trail)
+
+    def summary(self) -> bytes:
+        """The start of its stored form, which is enough to tell it from any other."""
+        return b"%d %d %d %d %d %d %d " % self[:-1]
 
     @classmethod
     def parse(cls, text: bytes) -> Self:
         fields = text.split(b" ")
-        if len(fields) == 4:  # Format 1.
-            fields += [fields[2], b"-1", b"0", b""]
         return cls._make([*map(int, fields[:-1]), b64decode(fields[-1])])
+
+
+class Origin(NamedTuple):
+    """Where a message lies in the topics, and when it reached them."""
+
+    partition_id: int
+    offset: int
+    arrival: float
+
+
+@cache
+def partition_id_of(topic: str, partition: int) -> int:
+    """A positive number that stands for a partition, and fits in a user's row."""
+    return (zlib.crc32(topic.encode()) + partition) % (2**31 - 1) + 1
 
 
 def partition_field(partition: Partition) -> str:
     return f"{partition[0]}:{partition[1]}"
 
 
-def parse_positions(stored: dict[bytes, bytes]) -> dict[Partition, Position]:
-    positions = {}
-    for field, text in stored.items():
-        topic, _, number = field.decode().rpartition(":")
-        positions[topic, int(number)] = Position.parse(text)
-    return positions
+def parse_partition(field: bytes) -> Partition:
+    topic, _, number = field.decode().rpartition(":")
+    return topic, int(number)

@@ -1,60 +1,70 @@
-"""A consumer's working copy of the model, and the atomic step that stores its changes."""
+"""A consumer's working copy of the model, and the two steps that store it: committing users, and merging items."""
 
 import math
 import threading
 import time
-from collections.abc import Iterable, Sequence
-from operator import length_hint
-
-import numpy as np
+from collections.abc import Collection, Mapping
+from contextlib import nullcontext
 
 from stream_rec.model.item_names import ItemNames
 from stream_rec.model.model import Model
 from stream_rec.settings import StoredSettings
-from stream_rec.store.commit import feed
-from stream_rec.store.commit.changes import Commit
-from stream_rec.store.commit.feed import FeedChanges, FeedGap
-from stream_rec.store.commit.lease import CommitLease
-from stream_rec.store.commit.offsets import parse_positions
-from stream_rec.store.connection import RedisClient, Store
-from stream_rec.store.figures import totals
-from stream_rec.store.items import field_groups
+from stream_rec.store.commit.epochs import store_manifest
+from stream_rec.store.commit.feed import FeedGap
+from stream_rec.store.commit.lease import Lease, commit_lease, waiting
+from stream_rec.store.commit.offsets import Partition, Position
+from stream_rec.store.commit.progress import Moves, Progress, Reach
+from stream_rec.store.commit.replays import ReplayMarks
+from stream_rec.store.commit.scripts import Refusal, Scripts, ShardScript, run_scripts
+from stream_rec.store.connection import Store
 from stream_rec.store.items.cache import ItemCache
+from stream_rec.store.items.unmerged import UnmergedItems
+from stream_rec.store.keys import HOME, SHARDS, SIDES
 from stream_rec.store.manifest import Manifest
-from stream_rec.store.packing import NO_INDICES, Indices, set_fields
-from stream_rec.store.users.cache import UserCache
+from stream_rec.store.users.cache import UserCache, UserChanges
 
 _PEER_SECONDS = 30.0
 
 
 class Fenced(Exception):
-    """The stored offsets are not the ones at which the batch began."""
+    """A shard's offsets are not the ones that we last read or stored."""
 
 
 class WriteConflict(Exception):
-    """Another consumer changed a user, catalogue entry or scenario of this batch. Those are never merged."""
+    """Another consumer changed a user that we had read. Some shards may have stored their part all the same."""
 
 
-class TooLarge(Exception):
-    """The commit is over its budget of bytes, and was not sent."""
+class Commit:
+    """What one batch writes on the users' side."""
+
+    def __init__(self, store: Store, reach: Reach | None = None) -> None:
+        self.reach = reach or Reach()
+        self.users = UserChanges()
+        self.scripts = Scripts(store.keys)
 
 
 class WorkingCopy:
-    """After `FeedGap` call `open`, and after any other failure `roll_back`.
+    """After `FeedGap` call `open`, and after any other failure but a `WriteConflict` call `roll_back`.
 
-    That holds even for a commit whose reply was lost: if it was stored, it comes back through the feed like another's.
+    That holds even if a reply was lost: what was stored comes back through the feeds and the offsets, like another's.
     """
 
     def __init__(self, store: Store, topic_key: bytes, stop: threading.Event | None = None) -> None:
         self.store = store
-        self.lease = CommitLease(store, stop)
-        self.commit_bytes = 0
-        """The size of the last commit that was built, whether or not it was stored."""
+        self._stop = stop or threading.Event()
+        self.lease = commit_lease(store, stop)
+        self._turn = Lease(store, {HOME: store.home.turn}, stop)
+        """Consumers merge one at a time, or they would keep undoing each other's work."""
         self._topic_key = topic_key
         self.item_cache = ItemCache(store)
         self.users = UserCache(self.item_cache)
-        self._rows = 0
-        self._others_wrote_at = -math.inf
+        self.unmerged = UnmergedItems(self.item_cache)
+        self.progress = {side: Progress(side) for side in SIDES}
+        self.marks = ReplayMarks(store, {})
+        self.has_untyped_ids = False
+        self.sent_bytes = 0
+        """The size of the last round of scripts, whether or not it was stored."""
+        self._others_merged_at = -math.inf
 
     @property
     def model(self) -> Model:
@@ -78,102 +88,174 @@ class WorkingCopy:
 
     @property
     def has_peers(self) -> bool:
-        """Whether another process has committed lately."""
-        return time.monotonic() - self._others_wrote_at < _PEER_SECONDS
+        """Whether another process has merged lately."""
+        return time.monotonic() - self._others_merged_at < _PEER_SECONDS
+
+    @property
+    def has_unmerged(self) -> bool:
+        return any(progress.reached.positions for progress in self.progress.values())
 
     def open(self) -> None:
-        """Load the stored model, dropping every cache. In an empty Redis, create one."""
-        self.item_cache.invalidate()
-        while self.item_cache.refresh().reloaded and (
-            self.item_cache.cursor is None or not self.item_cache.manifest.topic_key
-        ):
-            self._store_manifest(amend=False)
-            self.item_cache.invalidate()
-        self.users.clear()
-        self.item_cache.model.changes.keep_journal()
+        """Load the stored model, dropping every cache. Shards that are empty get its manifest, or a new one."""
+        self._store_manifest(amend=False)
+        self._reload()
+        self.has_untyped_ids = bool(self.store.call(HOME, "EXISTS", self.store.home.untyped_event_ids))
+        self.roll_back()
 
     def adopt_settings(self) -> None:
         """Store the settings that the user gave, so that every other process takes them up too."""
         self._store_manifest(amend=True)
 
-    def sync(self, pending: Commit | None = None) -> None:
-        """Merge in what others have committed."""
-        changes = self.item_cache.refresh()
-        if changes:
-            self._others_wrote_at = time.monotonic()
+    def load_positions(self) -> dict[Partition, set[Position | None]]:
+        """The distinct positions that the shards have in each partition. Nothing may be unmerged."""
+        assert not self.has_unmerged
+        for progress in self.progress.values():
+            progress.load(self.store)
+        self.users.clear()
+        positions, lowest = {}, {}
+        for partition in {partition for progress in self.progress.values() for partition in progress.stored}:
+            own = {
+                (shard, side): self.progress[side].stored[partition][shard] for side in SIDES for shard in range(SHARDS)
+            }
+            positions[partition] = set(own.values())
+            lowest[partition] = min((position.offset if position else -1, at) for at, position in own.items())[1]
+        self.marks = ReplayMarks(self.store, lowest)
+        return positions
+
+    def sync(self) -> None:
+        """Take in what others have merged."""
+        cache, heads = self.item_cache, self.item_cache.heads[:]
+        changes = cache.refresh()
         if changes.reloaded:
             raise FeedGap
-        evicted = self.users.evict(changes.users)
-        if pending and (
-            np.isin(evicted, np.concatenate(pending.users.read)).any()
-            or pending.catalog.stamps.keys() & changes.catalog.tolist()
-            or (pending.scenarios and changes.scenarios)
-        ):
-            raise WriteConflict
+        if cache.heads != heads:
+            self._others_merged_at = time.monotonic()
+        self.unmerged.catalog.redo(changes.described)
+
+    def verify(self, partitions: Collection[Partition]) -> None:
+        """Raise if a shard was replaced or has lost our commits. No commit would tell that of a quiet partition."""
+        scripts, owned = Scripts(self.store.keys), dict.fromkeys(partitions)
+        for shard in range(SHARDS):
+            for progress in self.progress.values():
+                progress.fence(scripts[shard], shard, owned)
+        self._send(scripts, writes=False)
 
     def roll_back(self) -> None:
-        self.item_cache.model.roll_back()
+        """Drop all that is not stored. `load_positions` must follow."""
+        self.unmerged.catalog.roll_back()
+        self.model.roll_back()
         self.users.clear()
+        self.unmerged = UnmergedItems(self.item_cache)
+        self.progress = {side: Progress(side) for side in SIDES}
 
-    def admit(self, item_ids: Sequence[str], tags: Sequence[str]) -> None:
-        """Give rows to the items and tags that lack one, in a commit of its own: rows refer to each other by number."""
-        table = self.item_cache.items
-        if all(map(table.by_id.__contains__, item_ids)) and all(map(table.by_tag.__contains__, tags)):
-            return
-        keys = self.store.keys
-        with self.lease.watching() as transaction:
-            self._sync_fully()
-            new_items, new_tags = table.unknown(item_ids, tags)
-            if names := new_items + new_tags:
-                transaction.rpush(keys.names, *names).hincrby(keys.counts, "items", len(new_items))
-                self._finish(transaction, FeedChanges())
-                self.item_cache.admit(names)
+    def commit(self, commit: Commit, merging: bool = False) -> None:
+        """Store the users' changes with their shards' offsets. If `merging`, the items go in the same scripts."""
+        scripts, progress = commit.scripts, self.progress["users"]
+        self.users.write(scripts, commit.users)
+        reach = progress.reached.then(commit.reach) if merging else commit.reach
+        if merging:
+            self._queue_merge(scripts)
+        for shard, script in scripts.items():
+            progress.advance(script, shard, reach)
+        # One shard must not take events from another's stale user.
+        is_stale = commit.users.crosses_shards and len(self._send(scripts, writes=False)) < len(scripts)
+        stored = {} if is_stale else self._send(scripts)
+        for shard in stored:
+            progress.confirm(shard, reach)
+        if merging:
+            self._confirm_merge(stored)
+        if len(stored) < len(scripts):
+            self.users.clear()
+            if merging:
+                self.sync()
+            raise WriteConflict
+        progress.reached = Reach() if merging else progress.reached.then(reach)
 
-    def commit(self, commit: Commit, most_bytes: float = math.inf) -> None:
-        """Store the model's changes and the batch's offsets in one step, or store nothing."""
-        keys, item_cache = self.store.keys, self.item_cache
-        with self.lease.watching() as transaction:
-            with self.store.client() as client:
-                reads = client.pipeline().get(keys.head).hgetall(keys.offsets).hgetall(keys.counts).hlen(keys.users)
-                head, offsets, counts, user_count = reads.execute()
-                commit.figures.add_stored_rejects(client, keys)
-            if head != item_cache.head or not item_cache.is_current:
-                self._sync_fully(commit)
-            stored = parse_positions(offsets)
-            if any(stored.get(partition) != position for partition, position in commit.began_at.items()):
-                raise Fenced
-            model = item_cache.model
-            written = [NO_INDICES]
-            for numbers, values in field_groups.to_write(model, model.changes.changed_items(), only_changed=True):
-                set_fields(transaction, keys.items, numbers.tolist(), values)
-                written.append(numbers)
-            transaction.set(keys.shared, model.shared.tobytes())
-            users = self.users.write(transaction, commit.users)
-            commit.queue(transaction, keys, item_cache.manifest.settings, counts)
-            self.commit_bytes = sum(sum(map(length_hint, words)) for words, _ in transaction.command_stack)
-            if self.commit_bytes > most_bytes:
-                raise TooLarge
-            self._rows = user_count + len(users)
-            groups, described = np.concatenate(written), _indices(commit.catalog.entries)
-            self._finish(transaction, FeedChanges(False, groups, described, users, bool(commit.scenarios)))
-            model.changes.mark_stored()
-            item_cache.catalog.update(commit.catalog.entries)
+    def merge(self, waits: bool = True) -> bool:
+        """Store the items' changes, and bring every shard's offsets up to date. Returns False if it is not our turn."""
+        progress = self.progress["users"]
+        while True:
+            # Whoever has the turn may be waiting for our lease.
+            with self._turn.held(waits) if self.has_peers and not self.lease.is_held else nullcontext(True) as is_ours:
+                if not is_ours:
+                    return False
+                if self.has_peers:
+                    self.sync()
+                self._queue_merge(scripts := Scripts(self.store.keys))
+                for shard, script in scripts.items():
+                    progress.advance(script, shard, progress.reached)
+                stored = self._send(scripts)
+            for shard in stored:
+                progress.confirm(shard, progress.reached)
+            self._confirm_merge(stored)
+            if len(stored) == SHARDS:
+                progress.reached = Reach()
+                return True
+            self._others_merged_at = time.monotonic()
 
-    def _sync_fully(self, pending: Commit | None = None) -> None:
-        self.sync(pending)
+    def move(self, moves: Moves) -> None:
+        """Replace stored positions, as when a partition is first read or has been truncated."""
+        if self.has_unmerged:
+            self.merge()
+        scripts = Scripts(self.store.keys)
+        for shard in range(SHARDS):
+            for progress in self.progress.values():
+                progress.move(scripts[shard], shard, moves)
+        self._send(scripts)
+
+    def drop_waste(self) -> None:
+        """Give back the room of deleted items, if that is worth a reload."""
+        if self.item_cache.is_wasteful and not self.has_unmerged:
+            epoch = self.item_cache.epoch
+            self._reload()
+            if self.item_cache.epoch != epoch:
+                raise FeedGap
+
+    def _reload(self) -> None:
+        self.item_cache.invalidate()
+        self.item_cache.refresh()
+        self.model.changes.keep_journal()
+        self.users.clear()
+        self.unmerged = UnmergedItems(self.item_cache)
+
+    def _queue_merge(self, scripts: Scripts) -> None:
         while not self.item_cache.is_current:
-            self.sync(pending)
+            self.sync()
+        self.unmerged.queue(scripts)
+        for shard, script in scripts.items():
+            self.progress["items"].advance(script, shard, self.progress["items"].reached)
 
-    def _finish(self, transaction: RedisClient, changes: FeedChanges) -> None:
-        assert self.item_cache.cursor is not None
-        rows = self._rows + len(self.item_cache.items)
-        head = feed.append(transaction, self.store.keys, self.item_cache.cursor, changes, rows)
-        self.lease.end_with(transaction)
-        self.item_cache.committed(head)
+    def _confirm_merge(self, heads: dict[int, bytes]) -> None:
+        progress = self.progress["items"]
+        self.unmerged.confirm(heads)
+        for shard in heads:
+            progress.confirm(shard, progress.reached)
+        if len(heads) == SHARDS:
+            progress.reached = Reach()
+
+    def _send(self, scripts: Scripts, writes: bool = True) -> dict[int, bytes]:
+        """The shards that took their scripts, with their items' heads. The others' users or items had changed."""
+        if (epoch := self.item_cache.epoch) is None:
+            raise FeedGap
+        for script in scripts.values():
+            epoch.check(script)
+            if writes:
+                script.expect_no_lease_but(self.lease.token)
+        self.sent_bytes = sum(script.size for script in scripts.values()) if writes else 0
+        replies: dict[int, bytes | Refusal] = {}
+        unsent: Mapping[int, ShardScript] = scripts
+        for _ in waiting(self._stop):
+            replies |= run_scripts(self.store, unsent, writes)
+            if Refusal.REPLACED in replies.values():
+                raise FeedGap
+            if Refusal.FENCED in replies.values():
+                raise Fenced
+            if not (unsent := {shard: scripts[shard] for shard, reply in replies.items() if reply is Refusal.LEASED}):
+                break
+        return {shard: reply for shard, reply in replies.items() if not isinstance(reply, Refusal)}
 
     def _store_manifest(self, amend: bool) -> None:
-        with self.lease.watching() as transaction:
-            stored = self.store.manifest()
+        def revised(stored: Manifest | None) -> Manifest:
             # An emptied Redis gets the settings that the model last had.
             wanted = stored or Manifest(settings=self.item_cache.manifest.settings)
             if amend:
@@ -181,14 +263,6 @@ class WorkingCopy:
                 wanted = wanted.amended(self.store.settings)
             if amend or not wanted.topic_key:
                 wanted = wanted.model_copy(update={"topic_key": self._topic_key or wanted.secret})
-            if stored and wanted.model_dump() == stored.model_dump():
-                return
-            if stored and wanted.settings.rolling_window != stored.settings.rolling_window:
-                totals.clear_rings(transaction, self.store.keys)
-            transaction.set(self.store.keys.manifest, wanted.model_dump_json())
-            feed.start(transaction, self.store.keys)
-            self.lease.end_with(transaction)
+            return wanted
 
-
-def _indices(numbers: Iterable[int]) -> Indices:
-    return np.fromiter(numbers, NO_INDICES.dtype)
+        store_manifest(self.store, self.lease, revised)

@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from stream_rec.store.connection import RedisClient, Store
-from stream_rec.store.keys import RedisKeys
+from stream_rec.store.commit.scripts import ShardScript
+from stream_rec.store.connection import Store
+from stream_rec.store.keys import HOME
 
 Reject = dict[str, Any]
 """`cause`, `topic`, `partition`, `offset` and `time` of the latest of its kind, and the `count` of those."""
@@ -24,10 +25,12 @@ def by_kind(newest_first: Iterable[Reject]) -> list[Reject]:
     return list(kinds.values())[:_KINDS]
 
 
-def read(client: RedisClient, keys: RedisKeys) -> list[Reject]:
-    return [json.loads(text) for text in client.lrange(keys.rejects, 0, -1)]
-
-
 def recent_rejects(store: Store) -> list[Reject]:
-    with store.client() as client:
-        return by_kind(read(client, store.keys))
+    return by_kind(map(json.loads, store.call(HOME, "LRANGE", store.home.rejects, 0, -1)))
+
+
+def queue_rejects(store: Store, script: ShardScript, newest_first: Iterable[Reject]) -> None:
+    """The script must check the items' head."""
+    kinds = by_kind([*newest_first, *recent_rejects(store)])
+    script.call("UNLINK", store.home.rejects)
+    script.call("RPUSH", store.home.rejects, *map(json.dumps, kinds))

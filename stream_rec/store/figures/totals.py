@@ -1,16 +1,16 @@
-"""Counts, rolling errors and A/B tallies. They are committed with the events that they count."""
+"""Counts, rolling errors and A/B tallies. Each shard counts what it takes, in the same commit."""
 
 import math
 from array import array
-from collections.abc import Mapping
+from collections import Counter
 from typing import NamedTuple
 
-from stream_rec.store.connection import RedisClient, Store
+from stream_rec.store.connection import Store, paired
 from stream_rec.store.figures.ab_tests import AbTest, parse_tests, request_tests
-from stream_rec.store.keys import RedisKeys
-from stream_rec.store.reading import read_together
+from stream_rec.store.keys import HOME
 
-_PAIR_BYTES = 8
+PAIR_BYTES = 8
+"""The rolling figures are rings of float32 pairs: ours, and the baseline's."""
 
 
 class LiveFigures(NamedTuple):
@@ -33,19 +33,19 @@ class LiveFigures(NamedTuple):
 
 
 def read_figures(store: Store) -> LiveFigures:
-    keys = store.keys
-
-    def queue(reads: RedisClient) -> None:
-        request_tests(reads.hgetall(keys.counts).hlen(keys.users).get(keys.errors).get(keys.hits), keys)
-
-    counts, users, errors, hits, *tests = read_together(store, queue)
-    errors, hits = array("f", errors or b""), array("f", hits or b"")
+    store.upgrade()
+    replies = store.on_each(lambda keys: [("HGETALL", keys.counts), *request_tests(keys)])
+    counts = Counter[bytes]()
+    for own, *_ in replies:
+        counts.update({name: int(count) for name, count in paired(own).items()})
+    rings = store.run({HOME: [("GET", store.home.errors), ("GET", store.home.hits)]})[HOME]
+    errors, hits = (array("f", ring or b"") for ring in rings)
     return LiveFigures(
-        events_learned=int(counts.get(b"learned", 0)),
-        events_rejected=int(counts.get(b"rejected", 0)),
-        events_skipped=int(counts.get(b"skipped", 0)),
-        users=users,
-        items=int(counts.get(b"items", 0)),
+        events_learned=counts[b"learned"],
+        events_rejected=counts[b"rejected"],
+        events_skipped=counts[b"skipped"],
+        users=counts[b"users"],
+        items=counts[b"items"],
         rolling_rmse=_root_mean_square(errors[::2]),
         rolling_mae=_mean_size(errors[::2]),
         rolling_baseline_rmse=_root_mean_square(errors[1::2]),
@@ -53,27 +53,8 @@ def read_figures(store: Store) -> LiveFigures:
         rolling_trending_hit_rate=_mean_size(hits[1::2]),
         rolling_ratings=len(errors) // 2,
         rolling_ranked_events=len(hits) // 2,
-        tests=parse_tests(*tests),
+        tests=parse_tests(tests for _, *tests in replies),
     )
-
-
-def roll(
-    transaction: RedisClient, keys: RedisKeys, ring: str, pairs: bytes, counts: Mapping[bytes, bytes], window: int
-) -> None:
-    """Write pairs of float32 (ours, the baseline's) over the oldest in a ring of `window` pairs."""
-    if not pairs:
-        return
-    size, field = window * _PAIR_BYTES, keys.name_of(ring)
-    pairs = pairs[-size:]
-    start = int(counts.get(field.encode(), 0))
-    transaction.setrange(ring, start, pairs[: size - start])
-    if wrapped := pairs[size - start :]:
-        transaction.setrange(ring, 0, wrapped)
-    transaction.hset(keys.counts, field, (start + len(pairs)) % size)
-
-
-def clear_rings(transaction: RedisClient, keys: RedisKeys) -> None:
-    transaction.unlink(keys.errors, keys.hits).hdel(keys.counts, keys.name_of(keys.errors), keys.name_of(keys.hits))
 
 
 def _root_mean_square(values: "array[float]") -> float | None:

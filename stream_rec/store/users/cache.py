@@ -1,25 +1,44 @@
-"""The users that a consumer holds in memory, and how they are read from and written to Redis."""
+"""The users that a consumer holds in memory, and how they are read from and written to Redis.
 
-import json
-from collections.abc import Collection, Iterable, Sequence
+A cached user may be stale, since another consumer may have changed them. A commit checks each one's version.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 from itertools import compress
 
 import numpy as np
 
-from stream_rec.model.model import Model
-from stream_rec.model.state.rows import ENTRY
-from stream_rec.store.commit.changes import UserChanges
-from stream_rec.store.connection import RedisClient
+from stream_rec.model.batch import NO_INDICES, Indices
+from stream_rec.model.state.rows import grown
+from stream_rec.store.commit import feed
+from stream_rec.store.commit.scripts import Scripts
 from stream_rec.store.items.cache import ItemCache
-from stream_rec.store.keys import RedisKeys, user_key
-from stream_rec.store.packing import Indices, get_fields, pack, pack_runs, present, set_fields, unpack
-from stream_rec.store.reading import read_together
-from stream_rec.store.users.reads import FULL_PAGE_BYTES, read_rows_and_pages
+from stream_rec.store.keys import SHARDS, USER_KEY_BYTES, user_key
+from stream_rec.store.users import records
+from stream_rec.store.users.details import Attributes, Details, Receipts
+from stream_rec.store.users.reads import read_records, with_pages
+from stream_rec.store.users.records import UsersToWrite
 from stream_rec.store.users.visitors import Visitor
 
-_LONG_HISTORIES_AT_ONCE = 200
 _BYTES_PER_USER = 1_200
 """The cache is also full when it takes this much for each user that it may keep, since histories can be long."""
+_SLOT = np.dtype([("key", f"V{USER_KEY_BYTES}"), ("version", "<u4"), ("shard", "u1"), ("has_row", "?")])
+_KEY_AND_VERSION = USER_KEY_BYTES + 4
+
+
+@dataclass
+class UserChanges:
+    """Users are named by their slots in the cache."""
+
+    read: list[Indices] = field(default_factory=lambda: [NO_INDICES])
+    """All the users on whom the batch depends."""
+    changed: Indices = field(default_factory=NO_INDICES.copy)
+    removed: Indices = field(default_factory=NO_INDICES.copy)
+    detailed: set[int] = field(default_factory=set)
+    """Those whose `Details` changed."""
+    crosses_shards: bool = False
+    """Whether events went from one user to another."""
 
 
 class UserCache:
@@ -34,12 +53,21 @@ class UserCache:
         self._item_cache.model.user_table.clear()
         self.slots: dict[str, int] = {}
         self.keys: list[bytes] = []
+        self.attributes: dict[int, Attributes] = {}
         self.erased_at: dict[int, float] = {}
         self.visitors: dict[int, Visitor] = {}
-        self._ids: dict[int, str] = {}
-        """A user who was reached through a sign-in is known by their key alone."""
+        self.receipts: dict[int, Receipts] = {}
+        self._ids: list[bytes] = []
+        """Empty for a user who has no row and was reached through a sign-in."""
+        self._details: dict[int, bytes] = {}
+        self._states = np.zeros(0, _SLOT)
         self._slots_by_key: dict[bytes, int] = {}
-        self._id_unstored: set[int] = set()
+        self._stand_ins: dict[int, int] = {}
+
+    @property
+    def shards(self) -> Indices:
+        """By slot."""
+        return self._states["shard"]
 
     def empty_if_full(self) -> None:
         """Call this between commits."""
@@ -53,7 +81,8 @@ class UserCache:
         if missing := [user_id for user_id in dict.fromkeys(user_ids) if user_id not in slots]:
             found = self.load_keys([user_key(secret, user_id) for user_id in missing]).tolist()
             slots.update(zip(missing, found, strict=True))
-            self._ids.update(zip(found, missing, strict=True))
+            for slot, user_id in zip(found, missing, strict=True):
+                self._ids[slot] = user_id.encode()
         return np.fromiter(map(slots.__getitem__, user_ids), np.int32, len(user_ids))
 
     def load_keys(self, keys: Collection[bytes]) -> Indices:
@@ -63,111 +92,94 @@ class UserCache:
             self._read(missing)
         return np.fromiter(map(slots.__getitem__, keys), np.int32, len(keys))
 
-    def evict(self, keys: Sequence[bytes]) -> list[int]:
-        """Drop users that someone else changed. Return the slots that they had."""
-        evicted = [self._slots_by_key.pop(key) for key in self._slots_by_key.keys() & keys]
-        for slot in self._ids.keys() & evicted:
-            del self.slots[self._ids.pop(slot)]
-        return evicted
+    def stand_ins(self, slots: Indices) -> Indices:
+        """For each user, one who starts blank and is never stored, and through whom items can learn an event again."""
+        if missing := list(set(slots.tolist()).difference(self._stand_ins)):
+            added = self._add_slots([bytes(USER_KEY_BYTES)] * len(missing))
+            self._stand_ins.update(zip(missing, added.tolist(), strict=True))
+        return np.fromiter(map(self._stand_ins.__getitem__, slots.tolist()), np.int32, len(slots))
 
-    def write(self, transaction: RedisClient, changes: UserChanges) -> list[bytes]:
-        """Queue the changes, and return the keys of all the users that they touch."""
-        keys, model, removed = self._store.keys, self._item_cache.model, changes.removed.tolist()
-        described = changes.attributes.values()
-        hashes: list[tuple[str, Iterable[int], list[bytes]]] = [
-            (keys.attributes, changes.attributes, [json.dumps(own).encode() if own else b"" for own, _ in described]),
-            (keys.attribute_stamps, changes.attributes, [stamps.encode() for _, stamps in described]),
-            (keys.erased, changes.erased, [repr(self.erased_at[slot]).encode() for slot in changes.erased]),
-        ]
-        for key, slots, values in hashes:
-            set_fields(transaction, key, self._keys_of(slots), values)
-        self._write_visitors(transaction, changes)
-        if removed:
-            for key in (keys.users, keys.user_ids, keys.attributes, keys.attribute_stamps):
-                transaction.hdel(key, *self._keys_of(removed))
-            _write_histories(transaction, keys, model, changes.removed, self.keys)
-            self._id_unstored.update(removed)
-        new = list(self._ids.keys() & self._id_unstored.intersection(changes.changed.tolist()))
-        set_fields(transaction, keys.user_ids, self._keys_of(new), [self._ids[slot].encode() for slot in new])
-        self._id_unstored.difference_update(new)
-        others = {*removed, *changes.attributes, *changes.erased, *changes.visitors}
-        return write_users(transaction, keys, model, changes.changed, self.keys) + self._keys_of(others)
+    def write(self, scripts: Scripts, changes: UserChanges) -> None:
+        """Queue the changes. The cache takes them for stored, so it must be cleared if any shard refuses."""
+        slots = np.unique(np.concatenate([changes.changed, changes.removed, np.fromiter(changes.detailed, np.int32)]))
+        read = self._states[np.unique(np.concatenate([*changes.read, slots]))]
+        for shard in np.unique(read["shard"]).tolist():
+            own = read[read["shard"] == shard]
+            scripts[shard].expect_versions(own.view(np.uint8).reshape(len(own), -1)[:, :_KEY_AND_VERSION].tobytes())
+        if len(slots):
+            self._write_details(scripts, changes.detailed)
+            self._write_records(scripts, slots, changes)
 
-    def _write_visitors(self, transaction: RedisClient, changes: UserChanges) -> None:
-        keys, visitors = self._store.keys, {self.keys[slot]: self.visitors[slot] for slot in changes.visitors}
-        packed = [visitor.encode() if visitor.sign_ins else b"" for visitor in visitors.values()]
-        set_fields(transaction, keys.visitors, list(visitors), packed)
-        if until := {self.keys[slot]: time for slot, time in changes.held_until.items()}:
-            transaction.zadd(keys.held_until, until, gt=True)
-        if released := [key for key, visitor in visitors.items() if not len(visitor.held)]:
-            transaction.zrem(keys.held_until, *released)
+    def _write_details(self, scripts: Scripts, slots: set[int]) -> None:
+        for slot in slots:
+            tables = self.attributes, self.erased_at, self.visitors, self.receipts
+            details = Details._make(table.get(slot) for table in tables)
+            self._details[slot], script = details.encode(), scripts[int(self.shards[slot])]
+            if expiry := details.first_expiry():
+                script.call("ZADD", script.keys.expiring, expiry, self.keys[slot])
+            elif details.visitor or details.receipts is not None:
+                script.call("ZREM", script.keys.expiring, self.keys[slot])
 
-    def _keys_of(self, slots: Iterable[int]) -> list[bytes]:
-        return list(map(self.keys.__getitem__, slots))
+    def _write_records(self, scripts: Scripts, slots: Indices, changes: UserChanges) -> None:
+        cache, states, numbers = self._item_cache, self._states, slots.tolist()
+        had_row = states["has_row"][slots]
+        states["has_row"][changes.changed], states["has_row"][changes.removed] = True, False
+        keys, ids = ([column[slot] for slot in numbers] for column in (self.keys, self._ids))
+        details = [self._details.get(slot, b"") for slot in numbers] if self._details else ()
+        users, version = UsersToWrite(slots, keys, ids, states["has_row"][slots], details), records.new_version()
+        exists = cache.user_codec.write(scripts, cache.model.user_table, cache.items, users, version)
+        states["version"][slots] = version * exists
+        shards, token = states["shard"][slots], feed.new_token()
+        added = np.bincount(shards, users.has_row.astype(int) - had_row)
+        for shard in np.unique(shards).tolist():
+            script = scripts[shard]
+            feed.append(script, "users", token, states["key"][slots[shards == shard]].tobytes())
+            if added[shard]:
+                script.call("HINCRBY", script.keys.counts, "users", int(added[shard]))
 
-    def _read(self, fields: list[bytes]) -> None:
-        keys, model = self._store.keys, self._item_cache.model
-        rows, erasures, visitors = self._read_fields([keys.users, keys.erased, keys.visitors], fields)
-        found = present(rows)
-        histories = self._read_histories(list(compress(fields, rows)))
-        # These rows may name items that the item cache lacks, or belong to a model that has replaced it.
-        self._item_cache.advance()
-        slots = np.arange(len(self.keys), len(self.keys) + len(fields), dtype=np.int32)
-        model.reserve(len(self.keys) + len(fields), 0)
-        entries = unpack(histories, ENTRY)
-        lengths = np.fromiter(map(len, histories), np.int32, len(histories)) // ENTRY.itemsize
-        model.load_users(slots[found], unpack(rows, model.user_table.dtype), entries, lengths)
+    def _add_slots(self, keys: list[bytes]) -> Indices:
+        first, end = len(self.keys), len(self.keys) + len(keys)
+        if end > len(self._states):
+            self._states = grown(self._states, first, end)
+        packed = np.frombuffer(b"".join(keys), _SLOT["key"])
+        self._states["key"][first:end] = packed
+        self._states["shard"][first:end] = packed.view(np.uint8)[::USER_KEY_BYTES] % SHARDS
+        self._item_cache.model.reserve(end, 0)
+        self.keys += keys
+        self._ids += [b""] * len(keys)
+        return np.arange(first, end, dtype=np.int32)
 
-        numbers = slots.tolist()
-        self._slots_by_key.update(zip(fields, numbers, strict=True))
-        self.keys += fields
-        self.erased_at.update(zip(compress(numbers, erasures), map(float, filter(None, erasures)), strict=True))
-        self.visitors.update(zip(compress(numbers, visitors), map(Visitor.parse, filter(None, visitors)), strict=True))
-        # A user who was removed and then given a visitor's late events has a row, but no id.
-        self._id_unstored.update(slots[~found].tolist(), compress(numbers, visitors))
+    def _read(self, keys: list[bytes]) -> None:
+        cache, found = self._item_cache, with_pages(self._store, read_records(self._store, keys))
+        unpacked = cache.user_codec.unpack(list(found.values()), cache.items, cache.admit_keys) if found else None
+        self._slots_by_key.update(zip(keys, self._add_slots(keys).tolist(), strict=True))
+        if not unpacked:
+            return
+        rows, has_row, entries, lengths = unpacked
+        slots, own = (
+            np.fromiter(map(self._slots_by_key.__getitem__, found), np.int32),
+            [user[0] for user in found.values()],
+        )
+        headers = records.headers_of(own)
+        self._states["version"][slots], self._states["has_row"][slots] = headers["version"], has_row
+        cache.model.load_users(slots[has_row], rows if has_row.all() else rows[has_row], entries, lengths[has_row])
+        for slot, record, end in zip(
+            slots.tolist(), own, (headers["id_bytes"] + records.ID_START).tolist(), strict=True
+        ):
+            self._ids[slot] = record[records.ID_START : end]
+        has_details = np.fromiter(map(len, own), np.int64) > 4 * headers["details_word"].astype(np.int64)
+        for slot, record in compress(zip(slots.tolist(), own, strict=True), has_details.tolist()):
+            self._take_details(slot, records.details_of(record))
 
-    def _read_histories(self, fields: list[bytes]) -> list[bytes]:
-        """Most histories fit their first page, which one command reads for all users at once."""
-        if not fields:
-            return []
-        (first_pages,) = self._read_fields([self._store.keys.history(0)], fields)
-        histories = [page or b"" for page in first_pages]
-        longer = [place for place, page in enumerate(histories) if len(page) == FULL_PAGE_BYTES]
-        for start in range(0, len(longer), _LONG_HISTORIES_AT_ONCE):
-            places = longer[start : start + _LONG_HISTORIES_AT_ONCE]
-            head, replies = read_rows_and_pages(self._store, [fields[place] for place in places])
-            self._item_cache.note_read_at(head)
-            for place, (_, *pages) in zip(places, replies, strict=True):
-                histories[place] = b"".join(filter(None, pages))
-        return histories
-
-    def _read_fields(self, hashes: list[str], fields: list[bytes]) -> list[list[bytes | None]]:
-        def queue(reads: RedisClient) -> None:
-            reads.get(self._store.keys.head)
-            for key in hashes:
-                get_fields(reads, key, fields)
-
-        head, *values = read_together(self._store, queue)
-        self._item_cache.note_read_at(head)
-        return list(values)
-
-
-def write_users(
-    transaction: RedisClient, keys: RedisKeys, model: Model, slots: Indices, by_slot: Sequence[bytes]
-) -> list[bytes]:
-    """Queue the rows and the changed history pages of these slots, and return their keys."""
-    fields = list(map(by_slot.__getitem__, slots.tolist()))
-    set_fields(transaction, keys.users, fields, pack(model.users, slots))
-    _write_histories(transaction, keys, model, slots, by_slot)
-    return fields
-
-
-def _write_histories(
-    transaction: RedisClient, keys: RedisKeys, model: Model, slots: Indices, by_slot: Sequence[bytes]
-) -> None:
-    owners, numbers, entries, lengths = model.user_table.changed_pages(slots)
-    pages = pack_runs(entries, lengths)
-    for number in np.unique(numbers).tolist():
-        (places,) = np.nonzero(numbers == number)
-        fields = list(map(by_slot.__getitem__, owners[places].tolist()))
-        set_fields(transaction, keys.history(number), fields, list(map(pages.__getitem__, places.tolist())))
+    def _take_details(self, slot: int, packed: bytes) -> None:
+        self._details[slot] = packed
+        attributes, erased_at, visitor, receipts = Details.parse(packed)
+        if attributes:
+            self.attributes[slot] = attributes
+        if erased_at:
+            self.erased_at[slot] = erased_at
+        if visitor:
+            visitor.held["item"] = self._item_cache.admit_keys(visitor.held["key"])
+            self.visitors[slot] = visitor
+        if receipts:
+            self.receipts[slot] = receipts

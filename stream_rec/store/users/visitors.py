@@ -3,19 +3,20 @@
 from bisect import bisect_left, insort
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
-import msgpack
 import numpy as np
 from numpy.typing import NDArray
 
 from stream_rec.contracts.event_order import TIE_SECONDS, after_ties
+from stream_rec.model.batch import Records
 from stream_rec.model.state.rows import STORED_EVENT
-from stream_rec.store.packing import Rows, unpack
 
 NOBODY = b""
 """An erasure counts as a sign-in by this user: the events up to it belong to no one."""
 HELD_EVENTS = 1_000
+HELD_EVENT = np.dtype([*STORED_EVENT.descr, ("key", "<i8"), ("until", "<f8")])
+"""An event with its item's key, and the time until which it is kept."""
 _SIGN_INS = 1_024
 _THIN_EVERY = 64
 _LONGEST_CHAIN = 8
@@ -40,16 +41,9 @@ class SignIn(NamedTuple):
 class Visitor:
     sign_ins: list[SignIn] = field(default_factory=list)
     """In time order."""
-    held: Rows = field(default_factory=lambda: np.zeros(0, STORED_EVENT))
-    """Copies of the events that sign-ins took lately, in case an earlier sign-in is still on its way."""
-
-    def encode(self) -> bytes:
-        return bytes(msgpack.packb((self.sign_ins, self.held.tobytes())))
-
-    @classmethod
-    def parse(cls, packed: bytes) -> Self:
-        sign_ins, held = msgpack.unpackb(packed)
-        return cls(list(map(SignIn._make, sign_ins)), unpack([held], STORED_EVENT))
+    held: Records = field(default_factory=lambda: np.zeros(0, HELD_EVENT))
+    """Copies of the events that sign-ins took lately, in case an earlier sign-in is still on its way, or their user's
+    shard loses them."""
 
     def after_ties(self, time: float, partition_id: int) -> float:
         """The time of a new message. Within one partition, the order of the messages settles a tie."""
@@ -75,7 +69,7 @@ class Visitor:
         del self.sign_ins[place]
         return self.sign_ins[place - 1].time if place else -np.inf, self.sign_ins[place]
 
-    def held_between(self, since: float, until: float) -> Rows:
+    def held_between(self, since: float, until: float) -> Records:
         return self.held[(self.held["time"] > since) & (self.held["time"] <= until)]
 
     def _thin(self) -> None:
@@ -103,6 +97,8 @@ class Hop(NamedTuple):
     """The sign-in that brought them here. None at the user whom the events name."""
     leaves_by: SignIn | None
     """The sign-in that passes them on. None at their final owner."""
+    sender: bytes = NOBODY
+    """The visitor whose sign-in `came_by` is."""
 
 
 def trace(
@@ -123,7 +119,7 @@ def trace(
             indices = start.indices[numbers == number]
             yield start._replace(indices=indices, leaves_by=sign_in)
             if sign_in.user != NOBODY:
-                yield from trace(visitor_of, times, Hop(sign_in.user, indices, sign_in, None), passed)
+                yield from trace(visitor_of, times, Hop(sign_in.user, indices, sign_in, None, start.user), passed)
     if staying.any():
         yield start._replace(indices=start.indices[staying])
 
