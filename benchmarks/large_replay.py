@@ -13,6 +13,7 @@ import tempfile
 import time
 from contextlib import closing
 from itertools import groupby, pairwise
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -43,13 +44,14 @@ def generate(path, rows):
 
 def measure(path, rows, settings):
     """Wall seconds, CPU seconds, and peak bytes."""
-    with closing(Topics(settings)) as topics, closing(Store(settings)) as store, store.client() as redis:
+    with closing(Topics(settings)) as topics, closing(Store(settings)) as store:
         partitions = topics.partitions(settings.topics[0])
         started = time.perf_counter()
         process = start("replay", path, settings=settings, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
         while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
             stored = {partition_field(part): Position(end).encode() for part, end in topics.ends(partitions).items()}
-            redis.hset(store.keys.offsets, mapping=stored)
+            fields = list(chain.from_iterable(stored.items()))
+            store.on_each(lambda keys, fields=fields: [("HSET", key, *fields) for key in keys.offsets.values()])
             time.sleep(0.01)
         seconds, (_, status, usage) = time.perf_counter() - started, ended
         assert status == 0, process.stderr.read()

@@ -30,9 +30,9 @@ def learn(count, rate, events):
         ):
             # As in `evaluate`, ranking counts after the first fifth.
             eventually(lambda: sum(store.offsets().values()) >= len(events) // 5, 3_600)
-            first = client.strlen(store.keys.hits)
+            first = client.strlen(store.home.hits)
             assert replay.wait() == 0
-            hits = np.frombuffer(client.get(store.keys.hits)[first:], "<f4")[::2]
+            hits = np.frombuffer(client.get(store.home.hits)[first:], "<f4")[::2]
         return read_figures(store), hits, counts_are_exact(store, events)
 
 

@@ -19,11 +19,11 @@ from stream_rec.kafka.topics import Topics
 from stream_rec.logs.reader import read_log
 from stream_rec.store.connection import BULK_SECONDS, Store
 from tests.apache_kafka import why_not
-from tests.harness import eventually, local_servers, running, send
+from tests.harness import local_servers, running, send
 
 PARTITIONS = 24
 """Enough for the embedded broker, which keeps 5 MiB of each, to hold a whole stream."""
-_AS_IN_COMPOSE = ("--appendfsync", "everysec", "--auto-aof-rewrite-min-size", "1gb")
+AS_IN_COMPOSE = ("--appendonly", "yes", "--appendfsync", "everysec", "--auto-aof-rewrite-min-size", "1gb")
 _AS_IN_THE_IMAGE = ("-Xms1g", "-Xmx1g", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20")
 BROKER = "the embedded broker" if why_not() else "Apache Kafka"
 WIDE_USERS, WIDE_ITEMS = 1_000_000, 100_000
@@ -68,12 +68,19 @@ def wide(count, user_skew=1.0, seed=0):
 
 
 @contextmanager
-def durable_model(partitions=PARTITIONS, **settings):
-    """Settings for an empty model on servers of its own. Redis syncs its log every second."""
+def durable_servers():
+    """Redis syncs its log every second."""
     with (
         tempfile.TemporaryDirectory() as folder,
-        local_servers(Path(folder), _AS_IN_COMPOSE, java_options=_AS_IN_THE_IMAGE) as servers,
+        local_servers(Path(folder), AS_IN_COMPOSE, java_options=_AS_IN_THE_IMAGE) as servers,
     ):
+        yield servers
+
+
+@contextmanager
+def durable_model(partitions=PARTITIONS, **settings):
+    """Settings for an empty model on servers of its own."""
+    with durable_servers() as servers:
         yield servers.new_model(partitions, **{"kafka_options": {"session.timeout.ms": 120_000}} | settings)
 
 
@@ -124,7 +131,7 @@ def drain(settings, consumer, messages):
     watched = psutil.Process(consumer.pid), redis_process(store), broker_process(settings)
     with measuring(len(messages), *watched) as costs:
         consumer.send_signal(signal.SIGCONT)
-        eventually(lambda: all(store.offsets().get(partition, 0) >= end for partition, end in ends.items()), 900)
+        store.wait_for(ends, 900)
     return Cost(*costs)
 
 

@@ -181,7 +181,7 @@ def ready(process, port):
 
 @contextmanager
 def consumer_group(settings, count, partitions):
-    """Consumer processes, once each has its share of the partitions. Yields the addresses of their metrics."""
+    """Consumer processes, once each has its share of the partitions. Each has the address of its `metrics`."""
     with ExitStack() as stack:
         started = [
             stack.enter_context(running("consume", settings=settings, stderr=subprocess.PIPE)) for _ in range(count)
@@ -189,7 +189,9 @@ def consumer_group(settings, count, partitions):
         pages = [re.search(r"http://\S+", process.stderr.readline())[0] for process in started]
         share = partitions // count
         eventually(lambda: all(httpx.get(page).text.count("stream_rec_lag_events{") == share for page in pages))
-        yield pages
+        for process, page in zip(started, pages, strict=True):
+            process.metrics = page
+        yield started
 
 
 def send(settings, messages, wait=True, at_once=None):

@@ -171,7 +171,7 @@ class BatchLearner:
                 times[index] = self._identities.after_ties(user, float(times[index]), int(self._partition_ids[index]))
             if index in self._visitors and self._verdicts.values[index] != Verdict.REPEATED:
                 visitor = cache.slots[self._visitors[index]]
-                if not (self._batch.rare[index].get("guarded") and self._model.users["is_account"][visitor]):
+                if not (self._batch.rare[index].get("guarded") and self._model.users["signed_in_at"][visitor]):
                     self._identities.sign_in(visitor, user, float(times[index]), self._batch.origin(index))
 
     def _find_owners(self, start: int, end: int) -> None:
@@ -193,7 +193,7 @@ class BatchLearner:
                 owned = indices[hop.indices]
                 self._users[owned], self._owner_lacks[owned], verdicts.values[owned] = owner, lacks, Verdict.COUNTED
                 if hop.came_by:
-                    self._partition_ids[owned] = hop.came_by.partition_id
+                    self._partition_ids[owned] = self._identities.partition_of(owner, hop.came_by)
 
     def _note_accuracy(self, ratings: Records, outcome: Outcome) -> None:
         rated = ~np.isnan(outcome.predicted)  # An impression is not predicted, even if it carries a rating.

@@ -4,7 +4,6 @@ A visitor's events up to a sign-in belong to its user, and a user's events up to
 after such a message go straight to their owner. Those that came before it are moved when it arrives.
 """
 
-import time
 from collections.abc import Iterator
 
 import numpy as np
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 
 from consumers.learning.attempt import Attempt
 from consumers.learning.attributes import AttributeEditor
-from consumers.learning.transfers import HOLD_SECONDS, Transfers, as_stored, effective_times, without
+from consumers.learning.transfers import Transfers, as_stored, effective_times, have_receipts, without
 from stream_rec.contracts.event_order import TIE_SECONDS
 from stream_rec.contracts.events import UserUpdate
 from stream_rec.model.batch import Indices, Mask, Records
@@ -53,6 +52,10 @@ class Identities:
     def sign_in(self, visitor: int, user: int, time: float, origin: Origin) -> None:
         if visitor == user:
             return
+        if self._transfers.lacks(user, origin) and min(time, origin.arrival) >= self._cache.erased_at.get(user, 0):
+            self._model.users["signed_in_at"][user] = max(self._model.users["signed_in_at"][user], origin.arrival)
+            self.note_partitions(np.array([user]), np.array([origin.partition_id]))
+            self._keep(user)  # Stores their id, which a visitor's late event cannot give.
         if self._transfers.lacks(visitor, origin):
             key, partition_id = self._cache.keys[user], origin.partition_id
             sign_in = SignIn(self.after_ties(visitor, time, partition_id), key, partition_id, origin.arrival)
@@ -61,9 +64,6 @@ class Identities:
             if self._model.users["tags"][visitor, 0] != NONE:
                 self._attributes.drop(visitor, lambda written: written.arrival <= time)
                 self._emptied.add(visitor)
-        if self._transfers.lacks(user, origin) and min(time, origin.arrival) >= self._cache.erased_at.get(user, 0):
-            self._model.users["is_account"][user] = True
-            self._keep(user)  # Stores their id, which a visitor's late event cannot give.
 
     def erase(self, user: int, stamp: Stamp, origin: Origin) -> None:
         erased_at = self._cache.erased_at
@@ -103,13 +103,17 @@ class Identities:
         if user not in self._cache.visitors:
             return
         sign_ins, held = self._cache.visitors[user].sign_ins[:], self._cache.visitors[user].held
-        held = as_stored(held[held["until"] > time.time() - HOLD_SECONDS / 2])  # Older ones may outlast their receipts.
+        held = as_stored(held[have_receipts(held)])
         numbers = np.searchsorted([sign_in.time for sign_in in sign_ins], held["time"])
         for sign_in in {sign_in.user: sign_in for sign_in in sign_ins}.values():
             own = [number for number, other in enumerate(sign_ins) if other.user == sign_in.user]
             self._take_back(user, sign_in, held[np.isin(numbers, own, invert=True)])
         for number in np.unique(numbers[numbers < len(sign_ins)]).tolist():
             self._give(user, sign_ins[number], held[numbers == number], None)
+
+    def partition_of(self, owner: int, sign_in: SignIn) -> int:
+        """For the events that a sign-in brings. After a failure, they can reach their owner before it does."""
+        return sign_in.partition_id if sign_in.arrival <= self._model.users["signed_in_at"][owner] else _MANY_PARTITIONS
 
     def note_partitions(self, users: Indices, partition_ids: Indices) -> None:
         known = self._model.users["partition_id"]
@@ -150,7 +154,7 @@ class Identities:
         for owner, hop, is_new in self._transfers.follow(start, events, effective_times(events), origin):
             if is_new.any():
                 self._model.absorb(owner, events[hop.indices[is_new]])
-                self.note_partitions(np.array([owner]), np.array([(hop.came_by or sign_in).partition_id]))
+                self.note_partitions(np.array([owner]), np.array([self.partition_of(owner, hop.came_by or sign_in)]))
                 self._changed.add(owner)
 
     def _take_back(self, user: int, sign_in: SignIn, events: Records) -> None:
@@ -166,7 +170,7 @@ class Identities:
 
     def _replace(self, user: int, events: Records) -> None:
         self._model.replace_events(user, events)
-        if not len(events):
+        if not (len(events) or self._model.users["signed_in_at"][user]):
             self._model.users["partition_id"][user] = _NO_PARTITION
         self._changed.add(user)
         self._emptied.add(user)

@@ -41,6 +41,11 @@ def as_stored(held: Records) -> Records:
     return held[list(STORED_EVENT.names or ())].astype(STORED_EVENT)
 
 
+def have_receipts(held: Records) -> Mask:
+    """Whether a missing receipt still shows that an event never arrived. After a long stop, it may have expired."""
+    return np.asarray(held["until"] > time.time() - (RECEIPT_SECONDS - HOLD_SECONDS) / 2)
+
+
 class Transfers:
     """Lasts for one attempt at one batch. Users are cache slots, and events are records of `STORED_EVENT`.
 
@@ -53,6 +58,7 @@ class Transfers:
         self._attempt = attempt
         self._holds_erased = bool(attempt.taken["users"]) or attempt.learned_until < time.time() - _CURRENT_SECONDS
         self._trimmed: set[int] = set()
+        self._released = Counter[bytes]()
         self._receipts_since = cache(self._read_receipts_since)
 
     def slot(self, key: bytes) -> int:
@@ -120,7 +126,8 @@ class Transfers:
             return is_new  # The receipt may have been dropped for lack of room.
         names, due = self._receipt_names(sender, events[is_event]), self._held(sender, events)
         if lacks:  # The shard may have lost more than the visitor still holds.
-            due |= Counter(names)
+            self._released.update(name for name in names if not due[name])
+            due.update({name: self._released[name] for name in names if not due[name]})
         until = time.time() + RECEIPT_SECONDS
         for place, name in zip(np.flatnonzero(is_event).tolist(), names, strict=True):
             if (count := receipts.get(name, (0,))[0]) < due[name]:

@@ -114,9 +114,9 @@ class Model:
 
     def replace_events(self, user: int, events: Records) -> None:
         """Learn the user afresh from these events alone, so that the others leave no trace in their row."""
-        kept = self.users[["tags", "partition_id", "is_account"]][user : user + 1].copy()
+        kept = self.users[["tags", "partition_id", "signed_in_at"]][user : user + 1].copy()
         self.user_table.forget(user)
-        self.users[["tags", "partition_id", "is_account"]][user : user + 1] = kept
+        self.users[["tags", "partition_id", "signed_in_at"]][user : user + 1] = kept
         if len(events):
             self.absorb(user, events)
 

@@ -58,7 +58,7 @@ class FlakyRedis:
         def requests():
             with suppress(OSError):
                 while data := client.recv(1 << 20):
-                    if self.lose_a_reply.is_set() and b"XADD" in data:
+                    if self.lose_a_reply.is_set() and b"\r\nappend\r\n" in data:
                         self.lose_a_reply.clear()
                         doomed.set()
                     server.sendall(data)
@@ -71,9 +71,8 @@ class FlakyRedis:
                 server.connect(self._server.url.removeprefix("unix://"))
                 threading.Thread(target=requests, daemon=True).start()
                 while data := server.recv(1 << 20):
-                    if not doomed.is_set():
-                        client.sendall(data)
-                    elif b"*" in data:  # The array that answers EXEC: the commit has been carried out.
+                    if doomed.is_set():
                         break
+                    client.sendall(data)
             finally:
                 client.shutdown(socket.SHUT_RDWR)

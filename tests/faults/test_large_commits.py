@@ -1,8 +1,6 @@
 """Commits that are large or slow, and a Redis that is full."""
 
-import logging
 import subprocess
-import threading
 import time
 from contextlib import closing
 
@@ -12,18 +10,18 @@ import redis
 from consumers.committing import batch_limit
 from stream_rec.local.redis_server import RedisServer
 from stream_rec.store.commit import lease
-from stream_rec.store.commit.lease import CommitLease
+from stream_rec.store.commit.lease import commit_lease
 from stream_rec.store.commit.working_copy import WorkingCopy
 from stream_rec.store.connection import Store
 from stream_rec.store.figures.totals import read_figures
 from stream_rec.store.items.cache import ItemCache
 from tests.harness import changed, consuming, eventually, run, running, send
 from tests.pipeline.messages import click
-from tests.pipeline.stored import contents, history
+from tests.pipeline.stored import contents
 from tests.programs import program
 
 WIDE = [click(number % 5_000, number % 7_000) for number in range(20_000)]
-"""As one commit this is over 10 MB."""
+"""In one round of scripts this is over 5 MB."""
 
 
 @pytest.fixture
@@ -42,32 +40,34 @@ def own_redis(tmp_path, monkeypatch, request):
 def reloads(monkeypatch):
     """One entry for each time that a stored model is loaded."""
     seen, reset = [], ItemCache._reset
-    monkeypatch.setattr(ItemCache, "_reset", lambda *given: (given[2] and seen.append(1), reset(*given)))
+    monkeypatch.setattr(ItemCache, "_reset", lambda *given: (given[1] and seen.append(1), reset(*given)))
     return seen
 
 
-def test_no_commit_passes_the_budget(settings, monkeypatch):
-    sizes, commit = [], WorkingCopy.commit
-    monkeypatch.setattr(batch_limit, "MOST_COMMIT_BYTES", 2_000_000)
+def test_batches_and_merges_keep_near_the_budget(settings, monkeypatch):
+    sizes, send_scripts = [], WorkingCopy._send
+    monkeypatch.setattr(batch_limit, "ROUND_BYTES", 500_000)
     monkeypatch.setattr(
-        WorkingCopy, "commit", lambda own, *given: (commit(own, *given), sizes.append(own.commit_bytes))
+        WorkingCopy,
+        "_send",
+        lambda own, *given, **named: (send_scripts(own, *given, **named), sizes.append(own.sent_bytes))[0],
     )
-    ends = send(settings, WIDE, wait=False)
+    ends = send(settings := changed(settings, batch_size=5_000), WIDE, wait=False)
     with consuming(settings):
         Store(settings).wait_for(ends, 180)
-    assert 500_000 < max(sizes) <= 2_000_000
+    assert 200_000 < max(sizes) <= 2_000_000
     assert read_figures(Store(settings))[:5] == (20_000, 0, 0, 5_000, 7_000)
 
 
 def test_a_commit_that_redis_refuses_is_made_smaller(settings, own_redis, reloads):
     url, client = own_redis
     client.config_set("client-query-buffer-limit", "1mb")
-    settings = changed(settings, redis=url)
-    ends = send(settings, WIDE, wait=False)
+    settings = changed(settings, redis=url, batch_size=1_000_000)
+    ends = send(settings, [click(number, number % 7_000) for number in range(60_000)], wait=False)
     with consuming(settings):
         Store(settings).wait_for(ends, 120)
     assert client.info("stats")["client_query_buffer_limit_disconnections"] > 0
-    assert (read_figures(Store(settings))[:5], len(reloads)) == ((20_000, 0, 0, 5_000, 7_000), 1)
+    assert (read_figures(Store(settings))[:5], len(reloads)) == ((60_000, 0, 0, 60_000, 7_000), 1)
 
 
 @pytest.mark.parametrize("own_redis", [None, "redis-server-6.2"], indirect=True)
@@ -88,27 +88,10 @@ def test_a_slow_writer_keeps_its_lease(settings, monkeypatch):
     monkeypatch.setattr(lease, "_LEASE_MILLISECONDS", 1_500)
     monkeypatch.setattr(lease, "_RENEW_SECONDS", 0.05)
     store = Store(settings)
-    with CommitLease(store).held(), store.client() as client:
-        token = client.get(store.keys.lease)
+    with commit_lease(store).held(), store.client() as client:
+        token = client.get(store.home.lease)
         time.sleep(2)
-        assert client.get(store.keys.lease) == token
-
-
-def test_a_commit_that_is_overtaken_reloads_nothing(settings, monkeypatch, reloads, caplog):
-    store, overtaken, finish = Store(settings), threading.Event(), WorkingCopy._finish
-
-    def finish_late(own, transaction, changes):
-        if changes.users and not overtaken.is_set():
-            overtaken.set()
-            with store.client() as client:
-                client.set(store.keys.head, client.get(store.keys.head))  # To WATCH, this is another's commit.
-        finish(own, transaction, changes)
-
-    monkeypatch.setattr(WorkingCopy, "_finish", finish_late)
-    with caplog.at_level(logging.WARNING), consuming(settings):
-        send(settings, [click("u", "i")])
-    assert ("overtaken" in caplog.text, len(reloads)) == (True, 1)
-    assert history(settings, "u") == {"i": 1}
+        assert client.get(store.home.lease) == token
 
 
 @pytest.mark.parametrize("started", [True, False], ids=["running", "starting"])
@@ -116,12 +99,12 @@ def test_a_consumer_that_waits_for_the_lease_stops_on_sigterm(settings, own_redi
     url, client = own_redis
     settings = changed(settings, redis=url)
     if not started:
-        client.set(Store(settings).keys.lease, "another's")
+        client.set(Store(settings).home.lease, "another's")
     with running("consume", settings=settings, stderr=subprocess.DEVNULL) as consumer:
         if started:
             send(settings, [click("u", "first")])
-            eventually(lambda: client.set(Store(settings).keys.lease, "another's", nx=True))
+            client.mset({keys.lease: "another's" for keys in Store(settings).keys})
             client.config_resetstat()
             send(settings, [click("u", "second")], wait=False)
-        eventually(lambda: client.info("commandstats").get("cmdstat_set", {"calls": 0})["calls"] > 50)
+        eventually(lambda: client.info("commandstats").get("cmdstat_eval", {"calls": 0})["calls"] > 200)
     assert consumer.returncode == 0

@@ -8,7 +8,8 @@ import pytest
 from confluent_kafka import Producer
 
 from stream_rec.kafka.clients import producer_config
-from stream_rec.store.connection import Store
+from stream_rec.store.admin import format_1
+from stream_rec.store.connection import Store, paired
 from tests.faults.audit import audit
 from tests.faults.progress import caught_up
 from tests.faults.traffic import messages
@@ -84,9 +85,11 @@ def test_consumers_go_on_from_where_the_logs_diverge(embedded, clock, lost, refi
 
 def test_offsets_of_format_1_go_on_too(embedded):
     settings, values = learn_then_lose(embedded, "rising", 10, 30)
-    with closing(Store(settings)) as store, store.client() as client:
-        for field, position in client.hgetall(store.keys.offsets).items():
-            client.hset(store.keys.offsets, field, b" ".join(position.split()[:4]))
+    with closing(Store(settings)) as store:
+        for shard, keys in enumerate(store.keys):
+            for key in keys.offsets.values():
+                for field, text in paired(store.call(shard, "HGETALL", key)).items():
+                    store.call(shard, "HSET", key, field, format_1.position_of(b" ".join(text.split()[:4])).encode())
     learn(settings, len(values))
     audit(settings, values)
 

@@ -14,6 +14,7 @@ from stream_rec import errors
 from stream_rec.errors import StreamRecError, Unavailable
 from stream_rec.local.redis_server import RedisServer, find_redis_server
 from stream_rec.settings import Settings
+from stream_rec.store.commit.scripts import check_rights
 from stream_rec.store.connection import Store
 from tests.faults.audit import audit
 from tests.faults.traffic import messages
@@ -84,17 +85,19 @@ def test_a_denied_command_or_key_is_named(new_redis, write, rule, advice):
     assert not re.search("password|hunter|private", str(error))
 
 
-@pytest.mark.parametrize("command", ["multi", "exec", "info"])
-def test_a_user_who_cannot_commit_atomically_is_refused_at_the_start(new_redis, command):
+@pytest.mark.parametrize("command", ["eval", "zadd", "xadd", "info"])
+def test_a_user_who_cannot_commit_is_refused_at_the_start(new_redis, command):
     port, admin = new_redis()
     admin.execute_command("ACL SETUSER", "app", "on", ">hunter2", "~*", "+@all", f"-{command}")
+    store = Store(Settings(redis=f"redis://app:hunter2@127.0.0.1:{port}"))
     with pytest.raises(StreamRecError, match=rf"Add \+{command} "):
-        Store(Settings(redis=f"redis://app:hunter2@127.0.0.1:{port}")).check_server()
+        store.check_server() if command == "info" else check_rights(store)
+    assert not admin.keys()
 
 
 ACL_RULE = (
-    "+@string +@hash +@list +@sortedset +@stream +@transaction +eval +evalsha +script|load "
-    "+del +unlink +exists +pexpire +rename +type +scan +info +ping +echo"
+    "+@string +@hash +@list +@sortedset +@stream +@transaction +eval "
+    "+unlink +exists +pexpire +rename +copy +type +info +asking"
 )
 
 
@@ -190,12 +193,12 @@ def test_consumers_and_services_follow_a_failover_behind_one_address(settings, n
     new_port, new = new_redis("--replicaof", "127.0.0.1", str(old_port))
     address = resources.enter_context(closing(OneAddress(old_port)))
     settings, port = changed(settings, redis=address.url), free_port()
-    values, head = [value for _, value in islice(messages(0), 1_000)], Store(settings).keys.head
+    values, meta = [value for _, value in islice(messages(0), 1_000)], Store(settings).home.meta
     resources.enter_context(consuming(settings))
     send(settings, values[:500])
     service = resources.enter_context(running("serve", "--port", port, settings=settings))
     client = resources.enter_context(ready(service, port))
-    eventually(lambda: new.get(head) == old.get(head))
+    eventually(lambda: new.hgetall(meta) == old.hgetall(meta))
 
     new.replicaof("NO", "ONE")
     old.replicaof("127.0.0.1", free_port())  # Read-only, and cut off from the new master's writes.

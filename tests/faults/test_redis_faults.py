@@ -47,12 +47,13 @@ def test_a_sentinel_failover_to_a_replica_that_is_behind(tmp_path):
         eventually(knows_the_replica)
         resources.enter_context(consuming(settings))
         send(settings, values[:1_000])
-        eventually(lambda: to_replica.get(Store(settings).keys.head) == to_master.get(Store(settings).keys.head))
+        meta = Store(settings).home.meta
+        eventually(lambda: to_replica.hgetall(meta) == to_master.hgetall(meta))
         # With a wrong password the replica cannot come back, so it misses the next commits.
         to_replica.execute_command("CONFIG", "SET", "masteruser", "nobody", "masterauth", "wrong")
         to_master.client_kill_filter(_type="replica")
         send(settings, values[1_000:2_000])
-        assert to_replica.get(Store(settings).keys.head) != to_master.get(Store(settings).keys.head)
+        assert to_replica.hgetall(meta) != to_master.hgetall(meta)
         master.process.kill()
         send(settings, values[2_000:], wait=False)
 
@@ -67,7 +68,7 @@ def test_a_sentinel_failover_to_a_replica_that_is_behind(tmp_path):
 
 @pytest.mark.parametrize(
     ("options", "cause"),
-    [(("--maxmemory-policy", "allkeys-lru"), "may evict"), (("--cluster-enabled", "yes"), "is a Cluster")],
+    [(("--maxmemory-policy", "allkeys-lru"), "may evict"), (("--cluster-enabled", "yes"), "Cluster that is down")],
 )
 def test_an_unfit_redis_is_refused_at_start(settings, tmp_path, options, cause):
     with ExitStack() as resources:

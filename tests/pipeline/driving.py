@@ -11,9 +11,13 @@ from consumers.committing.committer import Committer
 from consumers.decoding.batch import decode_batch
 from consumers.fetching.fetcher import FetchedBatch
 from stream_rec.monitoring.metrics import ConsumerMetrics
+from stream_rec.settings import StoredSettings
+from stream_rec.store.commit.epochs import store_manifest
+from stream_rec.store.commit.lease import commit_lease
 from stream_rec.store.commit.offsets import Position
 from stream_rec.store.commit.working_copy import WorkingCopy
 from stream_rec.store.connection import Store
+from stream_rec.store.manifest import Manifest
 from tests.harness import changed
 from tests.pipeline.stored import empty_redis
 
@@ -66,8 +70,11 @@ class Group:
 
 
 @contextmanager
-def new_group(settings, letters):
+def new_group(settings, letters, seed=0):
+    """The seed decides in which shards the users fall."""
     settings = changed(settings, key_prefix=uuid.uuid4().hex)
     with closing(Store(settings)) as store:
+        manifest = Manifest(settings=settings.subset(StoredSettings), secret=str(seed).encode())
+        store_manifest(store, commit_lease(store), lambda _: manifest)
         yield Group(store, letters)
     empty_redis(settings)

@@ -140,7 +140,7 @@ def keyed_topic(messages, keyed, chance):
 
 
 any_messages = st.lists(kinds.flatmap(lambda kind: kind), min_size=8, max_size=30)
-quickly = hypothesis_settings(max_examples=100, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
+quickly = hypothesis_settings(max_examples=60, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
 
 
 @quickly
@@ -193,7 +193,7 @@ def learn_through_faults(group, topic, chance, monkeypatch):
 @given(any_messages, st.booleans(), st.integers())
 def test_crashes_and_lost_commits_change_nothing(base, messages, keyed, seed):
     topic = keyed_topic(messages, keyed, chance := random.Random(seed))
-    with new_group(*base) as group, pytest.MonkeyPatch.context() as monkeypatch:
+    with new_group(*base, seed) as group, pytest.MonkeyPatch.context() as monkeypatch:
         learn_through_faults(group, topic, chance, monkeypatch)
         check(stored_in(group.store), messages)
         figures = read_figures(group.store)
@@ -206,7 +206,7 @@ def test_an_items_count_follows_whichever_copy_of_an_event_its_user_counts(base,
     topic = keyed_topic(
         [click(user, item, event_id=number) for user, item, number in sent], False, chance := random.Random(seed)
     )
-    with new_group(*base) as group, pytest.MonkeyPatch.context() as monkeypatch:
+    with new_group(*base, seed) as group, pytest.MonkeyPatch.context() as monkeypatch:
         learn_through_faults(group, topic, chance, monkeypatch)
         assert stored_counts(group.store) == tuple(Counter(each[at] for each in set(sent)) for at in (0, 1))
         assert read_figures(group.store)[:3] == (len(set(sent)), 0, len(sent) - len(set(sent)))

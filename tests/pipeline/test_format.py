@@ -133,7 +133,6 @@ def without_versions(settings):
 def test_a_migration_that_is_killed_before_any_of_its_commands_is_finished_by_the_next(servers, monkeypatch, tmp_path):
     restore(Store(whole := servers.new_model()), BACKUP)
     expected, send_commands = without_versions(whole), Router._send
-    monkeypatch.setattr(lease, "_LEASE_MILLISECONDS", 50)
     for last_step in count():
         settings, steps = changed(whole, key_prefix=f"{whole.key_prefix}-{last_step}"), count()
 
@@ -147,6 +146,7 @@ def test_a_migration_that_is_killed_before_any_of_its_commands_is_finished_by_th
 
         store_as_released(Store(settings))
         with monkeypatch.context() as patched, suppress(KeyboardInterrupt):
+            patched.setattr(lease, "_LEASE_MILLISECONDS", 50)
             patched.setattr(Router, "_send", send_until_killed)
             migrate(settings)
             break

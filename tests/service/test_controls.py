@@ -133,7 +133,7 @@ def test_scenarios_are_checked_on_the_topic_and_outlast_a_fit_and_a_restore(api,
     assert run("fit", settings=stack).returncode == 0
     back_up(Store(stack), tmp_path / "backup")
     with Store(stack).client() as client:
-        client.delete(Store(stack).keys.scenarios)
+        client.delete(Store(stack).home.scenarios)
     restore(Store(stack), tmp_path / "backup")
     assert (api.get("scenarios"), api.get("status")["events_rejected"]) == ({"scenarios": [good]}, 1)
 

@@ -138,7 +138,8 @@ def test_a_stored_model_that_does_not_fit_stops_the_service(settings):
     assert "the settings say 7" in refused.stderr
     store = Store(settings)
     with serving_process(settings, stderr=subprocess.PIPE) as api, store.client() as client:
-        client.mset({store.keys.manifest: json.dumps({"format": 99}), store.keys.head: "0-1"})
+        client.set(store.format_key, json.dumps({"format": 99}))
+        store.on_each(lambda keys: [("UNLINK", keys.meta)])
         assert "format 99" in api.process.communicate(timeout=60)[1].splitlines()[-1]
         assert api.process.returncode == 1
 
@@ -162,7 +163,7 @@ def test_keys_deleted_one_by_one_do_not_stop_the_service(settings):
         with consuming(settings):
             api.post("events", CLICK)
             assert api.ids("trending") == ["x"]
-        client.delete(store.keys.head)
+        client.delete(*(keys.meta for keys in store.keys))
         eventually(lambda: not is_ready(api.http))
         assert api.http.get("/v1/trending").status_code == 503
         client.delete(*client.keys(f"{settings.key_prefix}:*"))

@@ -4,11 +4,11 @@ import time
 
 import pytest
 
-from consumers.learning import identities
+from consumers.learning import transfers
 from stream_rec.store.connection import Store
 from tests.harness import changed, consuming, eventually
 from tests.pipeline.messages import click, sign_in
-from tests.pipeline.stored import contents, empty_redis
+from tests.pipeline.stored import all_details, empty_redis
 from tests.service.serving import serving
 
 
@@ -54,10 +54,9 @@ def test_a_rebuild_brings_no_erased_person_back_and_keeps_the_others(settings, b
 
 
 def test_held_events_are_dropped_once_all_partitions_are_past_them(api, stack, monkeypatch):
-    monkeypatch.setattr(identities, "HOLD_SECONDS", 3)
+    monkeypatch.setattr(transfers, "HOLD_SECONDS", 3)
+    monkeypatch.setattr(transfers, "RECEIPT_SECONDS", 6)
     api.post("events", [click("cookie", item) for item in range(100)] + [sign_in("ana", "cookie")])
-    (packed,) = contents(stack)["visitors"].values()
-    assert len(packed) > 3_000
-    eventually(lambda: "held_until" not in contents(stack))
-    (packed,) = contents(stack)["visitors"].values()
-    assert (len(packed) < 100, len(met(api, "ana"))) == (True, 100)
+    assert [len(details.visitor.held) for details in all_details(stack) if details.visitor] == [100]
+    eventually(lambda: all(details.first_expiry() is None for details in all_details(stack)))
+    assert (len(all_details(stack)), len(met(api, "ana"))) == (1, 100)

@@ -68,7 +68,7 @@ USER_HEAD = np.dtype(
         ("shown", "<i4", SHOWN),
         ("shown_counts", "u1", SHOWN),
         ("partition_id", "<i4"),  # For consumers: the partition that all the user's events came from, if only one.
-        ("is_account", "<i8"),  # For consumers: whether anyone has signed in as this user. Its size keeps rows aligned.
+        ("signed_in_at", "<f8"),  # For consumers: when the last sign-in as this user arrived, or 0.
     ],
     align=True,
 )

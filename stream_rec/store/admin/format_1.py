@@ -102,6 +102,11 @@ def manifest_of(text: bytes) -> Manifest:
     return Manifest.parse(json.dumps(fields | {"format": FORMAT}).encode())
 
 
+def position_of(text: bytes) -> Position:
+    offset, last_offset, last_time, last_checksum = map(int, text.split())
+    return Position(offset, last_offset, last_time, last_checksum, newest_time=last_time)
+
+
 def convert(staging: Staging, records: Iterable[BackupRecord]) -> None:
     """A user lies in several keys, and a later record may replace an earlier one, so all are read first."""
     old: defaultdict[str, dict[bytes, bytes]] = defaultdict(dict)
@@ -130,8 +135,7 @@ _State = dict[str, dict[bytes, bytes]]
 
 def _convert_progress(staging: Staging, old: _State) -> None:
     """Every shard has all that the one Redis had."""
-    numbers = [tuple(map(int, text.split())) for text in old["offsets"].values()]
-    positions = [Position(offset, last, time, checksum, time).encode() for offset, last, time, checksum in numbers]
+    positions = [position_of(text).encode() for text in old["offsets"].values()]
     marks = {field.removeprefix(b"mark:"): mark for field, mark in old["replays"].items() if field.startswith(b"mark:")}
     logs = {field: value for field, value in old["replays"].items() if not field.startswith(b"mark:")}
     counts = {name: value for name, value in old["counts"].items() if name != b"items"}

@@ -85,7 +85,7 @@ class Installer:
                 model.catalog.describe_user(slots[key], self._names.tags(tags))
         had_row, has_row = live.has_row, model.users["events"] > 0
         has_row[known[had_row]] = True  # Some have attributes or a sign-in, and no event.
-        for name in ("partition_id", "is_account"):
+        for name in ("partition_id", "signed_in_at"):
             model.users[name][known[had_row]] = live.rows[name][had_row]
         ids = dict(zip(live.user_keys, live.ids, strict=True))
         ids |= {key: user_id.encode() for key, user_id in self._trained.new_user_ids.items()}

@@ -59,6 +59,7 @@ def read_states(store: Store) -> list[ShardState]:
 def read_epoch(store: Store) -> tuple[Epoch | None, Manifest | None, list[Head]]:
     """The model's epoch and manifest, if there is a model, and the heads of the items' feeds."""
     newest = _newest(states := read_states(store))
+    _check_empty(store, states)
     if newest.epoch is None:
         return None, None, [state.head for state in states]
     if any(state.epoch and state.epoch.generation != newest.epoch.generation for state in states):
@@ -101,7 +102,7 @@ def swap(store: Store, states: list[ShardState], epoch: Epoch, manifest: Manifes
 
 
 def _new_manifests(store: Store, revised: Callable[[Manifest | None], Manifest]) -> Scripts:
-    states = read_states(store)
+    _check_empty(store, states := read_states(store))
     epoch, text, _ = _newest(states)
     manifest = revised(stored := Manifest.parse(text) if epoch else None)
     if not (epoch and stored and manifest.model_dump() == stored.model_dump()):
@@ -109,18 +110,25 @@ def _new_manifests(store: Store, revised: Callable[[Manifest | None], Manifest])
     scripts, token = Scripts(store.keys), feed.new_token()
     for shard, state in enumerate(states):
         if state.epoch != epoch and (not state.epoch or state.epoch.generation == epoch.generation):
-            _replace_manifest(store, scripts[shard], shard, state, manifest)
+            _replace_manifest(scripts[shard], state, manifest)
             _begin_epoch(scripts[shard], epoch, manifest, token)
     return scripts
 
 
-def _replace_manifest(store: Store, script: ShardScript, shard: int, state: ShardState, manifest: Manifest) -> None:
+def _check_empty(store: Store, states: list[ShardState]) -> None:
+    """A shard with no epoch is learned afresh, so it must hold nothing."""
+    bare = {shard: store.keys[shard] for shard, state in enumerate(states) if state.epoch is None}
+    checks = {
+        shard: [("EXISTS", key) for key in (*keys.by_user, *keys.by_item, keys.meta)] for shard, keys in bare.items()
+    }
+    for shard, (*has_data, has_epoch) in store.run(checks).items():
+        if any(has_data) and not has_epoch:
+            raise StreamRecError(f"Some of the keys under {bare[shard].start} were deleted. Run `stream-rec restore`.")
+
+
+def _replace_manifest(script: ShardScript, state: ShardState, manifest: Manifest) -> None:
     keys = script.keys
     script.expect(Refusal.REPLACED, keys.meta, {"epoch": state.epoch.encode() if state.epoch else b""})
-    checks = [("EXISTS", key) for key in (*keys.by_user, *keys.by_item, keys.meta)]
-    *has_data, has_meta = store.run({shard: checks})[shard] if state.epoch is None else [False]
-    if any(has_data) and not has_meta:
-        raise StreamRecError(f"Some of the keys under {keys.start} were deleted. Run `stream-rec restore`.")
     if state.epoch and Manifest.parse(state.manifest).settings.rolling_window != manifest.settings.rolling_window:
         for ring in (keys.errors, keys.hits):
             script.call("UNLINK", ring)

@@ -15,7 +15,7 @@ Head = bytes | None
 
 _BYTES_PER_ROW = {"users": USER_KEY_BYTES, "items": 256}
 """A feed's length grows with its shard, since a larger one is slower to reload."""
-_SHORTEST, _LONGEST = 64 * 1024, 8 * 1024 * 1024
+_SHORTEST, _LONGEST = 32 * 1024, 8 * 1024 * 1024
 
 
 class FeedGap(Exception):
