@@ -12,8 +12,7 @@ import subprocess
 import tempfile
 import time
 from contextlib import closing
-from itertools import groupby, pairwise
-from itertools import chain
+from itertools import chain, groupby, pairwise
 from pathlib import Path
 
 import numpy as np

@@ -45,7 +45,7 @@ def main():
     parser.add_argument("--runs", nargs="+", default=["1x1", "2x1", "4x1", "1x3", "4x3"], metavar="CONSUMERSxNODES")
     given = parser.parse_args()
     warm_up, backlog = as_messages(wide(given.events // 2, seed=0)), as_messages(wide(given.events, seed=1))
-    print("| Consumers | Nodes | Wall µs | Consumers' CPU µs | Redis's CPU µs | All CPU, against the first | Busiest node's µs | Its MB |")
+    print("| Consumers | Nodes | Wall µs | Consumers' µs | Redis's µs | CPU ratio | Busiest node's µs | Its MB |")
     print("|--:" * 8 + "|")
     first = None
     with durable_servers() as servers:
@@ -59,11 +59,8 @@ def main():
                     settings = changed(settings, redis=cluster.url)
                 wall, consumers, redis, megabytes = drain(settings, count, warm_up, backlog)
             first = first or consumers + sum(redis)
-            print(
-                f"| {count} | {nodes} | {wall:.1f} | {consumers:.1f} | {sum(redis):.2f} | {(consumers + sum(redis)) / first:.2f} "
-                f"| {max(redis):.2f} | {max(megabytes):.0f} |",
-                flush=True,
-            )
+            costs = f"{wall:.1f} | {consumers:.1f} | {sum(redis):.2f} | {(consumers + sum(redis)) / first:.2f}"
+            print(f"| {count} | {nodes} | {costs} | {max(redis):.2f} | {max(megabytes):.0f} |", flush=True)
 
 
 if __name__ == "__main__":

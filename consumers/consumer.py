@@ -147,7 +147,7 @@ class EventConsumer:
         """How long to wait for a message. If none comes, the items are merged."""
         if not (self._in_flight or self._working_copy.has_unmerged):
             return math.inf
-        return min(max(self._committer.schedule.seconds_left(self._is_behind), _SHORTEST_WAIT), _LONGEST_WAIT)
+        return min(max(self._committer.merging.seconds_left(self._is_behind), _SHORTEST_WAIT), _LONGEST_WAIT)
 
     def _commit(self, fetched: FetchedBatch, batch: DecodedBatch) -> None:
         if fetched.positions:
@@ -179,8 +179,10 @@ class EventConsumer:
         for partition, lag in self._fetcher.lags().items():
             self._metrics.lag.labels(*partition).set(lag)
         self._working_copy.verify(self._fetcher.partitions)
-        if not self._working_copy.has_unmerged and not self._is_behind:
-            self._working_copy.sync()
+        owned = max(len(self._fetcher.partitions), 1)
+        self._committer.sampler.share = owned / max(self._watermark.partition_count, owned)
+        if not self._is_behind:
+            self._committer.sync_if_due()
         with suppress(WriteConflict):  # Another consumer has seen to the same users.
             if self._watermark.advance():
                 drop_expired(self._working_copy, self._watermark.learned_until)

@@ -139,9 +139,9 @@ def _reveal(value):
     return value.model_dump(exclude_unset=True) if hasattr(value, "model_dump") else "" if value is None else str(value)
 
 
-def start(*arguments, settings=None, **options):
+def start(*arguments, settings=None, module="stream_rec", **options):
     """Start `stream-rec` as a process."""
-    command = [sys.executable, "-X", "faulthandler", "-m", "stream_rec", *map(str, arguments)]
+    command = [sys.executable, "-X", "faulthandler", "-m", module, *map(str, arguments)]
     return subprocess.Popen(command, env=environment(settings), text=True, **options)
 
 

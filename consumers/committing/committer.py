@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from itertools import count
 
 from consumers.committing.batch_limit import BatchLimit
-from consumers.committing.merge_schedule import MergeSchedule
+from consumers.committing.pacing import Pacing
 from consumers.dead_letters.queue import DeadLetterQueue
 from consumers.decoding.batch import DecodedBatch
 from consumers.fetching.fetcher import FetchedBatch
@@ -30,11 +30,11 @@ class Committer:
         self._working_copy = working_copy
         self._letters = letters
         self._metrics = metrics
-        self._sampler = RankingSampler()
+        self.sampler = RankingSampler()
         self._distrust_until = 0.0
         self._merges_always = not working_copy.store.settings.deployment.has_durable_topic
         self.limit = BatchLimit(working_copy.store.settings.batch_size)
-        self.schedule = MergeSchedule()
+        self.merging, self._syncing = Pacing(), Pacing()
 
     def commit(self, fetched: FetchedBatch, batch: DecodedBatch, learned_until: float) -> None:
         """Block until the batch's users are stored. If this raises, only the stored offsets show which were."""
@@ -56,8 +56,15 @@ class Committer:
 
     def merge_if_due(self, is_behind: bool) -> None:
         changed_rows = self._working_copy.model.changes.count
-        if self.schedule.is_due(is_behind) or self.limit.must_merge(changed_rows):
+        if self.merging.seconds_left(is_behind) <= 0 or self.limit.must_merge(changed_rows):
             self.merge(waits=False)
+
+    def sync_if_due(self) -> None:
+        """A consumer with nothing to merge must not fall far behind the others."""
+        if not self._working_copy.has_unmerged and self._syncing.seconds_left(can_wait=True) <= 0:
+            started = time.monotonic()
+            self._working_copy.sync()
+            self._syncing.done(started)
 
     def merge(self, waits: bool = True) -> None:
         working_copy, started = self._working_copy, time.monotonic()
@@ -69,7 +76,7 @@ class Committer:
             self.limit.merge_refused(working_copy.sent_bytes)
             raise
         self.limit.merged(changed_rows, working_copy.sent_bytes)
-        self.schedule.merged(started)
+        self.merging.done(started)
 
     def _learn(
         self, fetched: FetchedBatch, batch: DecodedBatch, learned_until: float, number: int
@@ -78,7 +85,7 @@ class Committer:
         taken = {side: progress.taken(fetched.began_at) for side, progress in working_copy.progress.items()}
         commit, ranked = (
             Commit(working_copy.store, reach),
-            self._sampler.choose(len(batch.types), len(working_copy.names)),
+            self.sampler.choose(len(batch.types), len(working_copy.names)),
         )
         learned = BatchLearner(working_copy, batch, commit, Attempt(learned_until, taken, number)).learn(ranked)
         working_copy.progress["items"].reached = working_copy.progress["items"].reached.then(reach)

@@ -8,7 +8,7 @@ import numpy as np
 from stream_rec.model.batch import Mask
 
 _ITEM_SCORES_PER_SECOND = 1_000_000
-"""The CPU budget of the live hit rate. Ranking one event scores every item."""
+"""The CPU budget of the live hit rate, for all consumers together. Ranking one event scores every item."""
 _FEWEST_ITEMS = 1_000
 """A ranking's fixed cost, in items."""
 _MEMORY_SECONDS = 10.0
@@ -24,11 +24,13 @@ class RankingSampler:
         self._rng = np.random.default_rng()
         self._asked_at = time.monotonic()
         self._events = self._seconds = 0.0
+        self.share = 1.0
+        """Of the partitions, and so of the budget."""
 
     def choose(self, events: int, items: int) -> Mask:
         before, self._asked_at = self._asked_at, time.monotonic()
         kept = math.exp((before - self._asked_at) / _MEMORY_SECONDS)
         self._events = self._events * kept + events
         self._seconds = self._seconds * kept + _MEMORY_SECONDS * (1 - kept)
-        affordable = self._seconds * _ITEM_SCORES_PER_SECOND / max(items, _FEWEST_ITEMS)
+        affordable = self.share * self._seconds * _ITEM_SCORES_PER_SECOND / max(items, _FEWEST_ITEMS)
         return self._rng.random(events) * self._events < affordable

@@ -21,6 +21,7 @@ class Watermark:
         self._thread = ThreadPoolExecutor(1, "watermark")
         self._asked_at = 0.0
         self._ends: Future[dict[Partition, int] | None] | None = None
+        self.partition_count = 0
         self.learned_until = 0.0
         """Set it to 0 when Redis goes back to an earlier state."""
 
@@ -30,7 +31,7 @@ class Watermark:
             return False
         moved = False
         if self._ends and (ends := self._ends.result()):
-            stored = self._store.offsets()
+            stored, self.partition_count = self._store.offsets(), len(ends)
             if moved := all(stored.get(partition, 0) >= end for partition, end in ends.items()):
                 self.learned_until = self._asked_at
             elif time.time() - self._asked_at < _STALE_SECONDS:

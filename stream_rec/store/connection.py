@@ -4,6 +4,7 @@ import json
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any
 
 from stream_rec.errors import StreamRecError, Unavailable
@@ -11,10 +12,12 @@ from stream_rec.settings import Settings
 from stream_rec.store.commit.offsets import Partition, parse_partition
 from stream_rec.store.keys import HOME, SHARDS, ShardKeys, shard_keys
 from stream_rec.store.manifest import FORMAT, Manifest, check_format
-from stream_rec.store.routing import Command, Router
+from stream_rec.store.routing import Command, Replies, Router
 
 RedisClient = Any
 """A redis-py client. Its own type annotations are too broad to be useful."""
+
+KeyOf = Callable[[ShardKeys], str]
 
 CHUNK = 4_000
 """Rows in one command of a long read or write, so that Redis stays free for others."""
@@ -113,21 +116,33 @@ class Store:
             if chunk:
                 yield paired(chunk)
 
-    def scan_all(self, key_of: Callable[[ShardKeys], str]) -> Iterator[dict[bytes, bytes]]:
+    def scan_all(self, key_of: KeyOf) -> Iterator[dict[bytes, bytes]]:
         for shard, keys in enumerate(self.keys):
             yield from self.scan(shard, key_of(keys))
 
-    def read_fields(
-        self, key_of: Callable[[ShardKeys], str], fields: Mapping[int, Sequence[bytes]]
-    ) -> dict[bytes, Any]:
-        """The values of some fields, by shard, of a hash that each shard has. A missing one is None."""
-        return self._read_many("HMGET", key_of, fields)
+    def read_many(self, command: str, key_of: KeyOf, fields: Mapping[int, Sequence[bytes]]) -> Replies:
+        """What `HMGET` or `ZMSCORE` gives for some fields, by shard, of a key that each shard has."""
+        commands = {
+            shard: [(command, key_of(self.keys[shard]), *chunk) for chunk in in_chunks(own)]
+            for shard, own in fields.items()
+            if own
+        }
+        return {shard: list(chain.from_iterable(replies)) for shard, replies in self.run(commands).items()}
 
-    def read_scores(
-        self, key_of: Callable[[ShardKeys], str], members: Mapping[int, Sequence[bytes]]
-    ) -> dict[bytes, float]:
-        """Like `read_fields`, for those members that a sorted set has."""
-        return {member: float(score) for member, score in self._read_many("ZMSCORE", key_of, members).items() if score}
+    def read_fields(
+        self, key_of: KeyOf, fields: Mapping[int, Sequence[bytes]], command: str = "HMGET"
+    ) -> dict[bytes, bytes]:
+        """Like `read_many`, for those fields that exist."""
+        replies = self.read_many(command, key_of, fields).items()
+        return {
+            field: value
+            for shard, values in replies
+            for field, value in zip(fields[shard], values, strict=True)
+            if value
+        }
+
+    def read_scores(self, key_of: KeyOf, members: Mapping[int, Sequence[bytes]]) -> dict[bytes, float]:
+        return {member: float(score) for member, score in self.read_fields(key_of, members, "ZMSCORE").items()}
 
     def offsets(self, shards: Iterable[int] = range(SHARDS)) -> dict[Partition, int]:
         """For each partition, the offset before which both sides of all these shards have every message."""
@@ -151,19 +166,6 @@ class Store:
                     "It will be learned when one does, so do not send it again."
                 )
             time.sleep(min(0.0005 + waited / 10, 0.05))
-
-    def _read_many(
-        self, command: str, key_of: Callable[[ShardKeys], str], fields: Mapping[int, Sequence[bytes]]
-    ) -> dict[bytes, Any]:
-        asked = {shard: list(in_chunks(own)) for shard, own in fields.items() if own}
-        replies = self.run(
-            {shard: [(command, key_of(self.keys[shard]), *chunk) for chunk in own] for shard, own in asked.items()}
-        )
-        found: dict[bytes, Any] = {}
-        for shard, chunks in asked.items():
-            for chunk, values in zip(chunks, replies[shard], strict=True):
-                found.update(zip(chunk, values, strict=True))
-        return found
 
 
 def in_chunks(values: Sequence[Any], size: int = CHUNK) -> Iterator[Sequence[Any]]:

@@ -4,14 +4,15 @@ from itertools import islice
 import pytest
 
 from tests.faults.audit import audit
-from tests.faults.run import KINDS, fault_run
+from tests.faults.run import ClusterFaults, OneRedisFaults, fault_run, kinds_of
 from tests.faults.traffic import messages
 from tests.harness import send
 
 
-def test_every_kind_of_fault_once(tmp_path):
-    struck, events = fault_run(len(KINDS), seed=0, folder=tmp_path)
-    assert set(struck) == set(KINDS)
+@pytest.mark.parametrize("faults", [OneRedisFaults, ClusterFaults])
+def test_every_kind_of_fault_once(tmp_path, faults):
+    struck, events = fault_run(len(kinds_of(faults)), seed=0, folder=tmp_path, on_cluster=faults is ClusterFaults)
+    assert set(struck) == set(kinds_of(faults))
     assert events > 2_000
 
 

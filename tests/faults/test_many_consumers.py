@@ -17,7 +17,8 @@ def test_four_consumers_count_exactly(servers, keyed):
     # By default the client sticks to one partition for a while when there is no key.
     settings = changed(settings, kafka_options=settings.kafka_options | {"sticky.partitioning.linger.ms": 0})
     stream = [(key if keyed else None, value) for key, value in islice(messages(0), 20_000)]
-    with consumer_group(settings, 4, partitions=4) as pages:
+    with consumer_group(settings, 4, partitions=4) as group:
+        pages = [consumer.metrics for consumer in group]
         with closing(Publisher(settings)) as publisher:
             ends = {}
             for start in range(0, len(stream), 1_000):

@@ -60,7 +60,7 @@ def _erase_again(store: Store, staging: Staging) -> None:
     restored = store.read_fields(lambda keys: staging.keys[store.keys.index(keys)].users, by_shard(linked))
 
     def restored_details(key: bytes) -> Details:
-        return Details.parse(restored[key] and records.details_of(restored[key]))
+        return Details.parse(records.details_of(restored[key]) if key in restored else b"")
 
     erased = {
         key for key, details in linked.items() if details.erased_at not in (None, restored_details(key).erased_at)
@@ -72,7 +72,7 @@ def _erase_again(store: Store, staging: Staging) -> None:
             if key in erased or any(sign_in.user in erased for sign_in in sign_ins):
                 script, left = scripts[shard_of(key)], Details(erased_at=details.erased_at, visitor=Visitor(sign_ins))
                 script.call("HSET", script.keys.users, key, records.record_of_details(left.encode()))
-                if restored[key] and records.has_row(restored[key]):
+                if key in restored and records.has_row(restored[key]):
                     pages = range(records.header_of(restored[key]).pages)
                     script.call_for_each("HDEL", script.keys.pages, [records.page_field(key, page) for page in pages])
                     script.call("HINCRBY", script.keys.counts, "users", -1)

@@ -181,7 +181,10 @@ class ItemCache:
 
     def _follow_feeds(self) -> None:
         self.heads, changed = feed.read_changes(self.store, "items", self.heads)
-        self._unread = np.union1d(self._unread, parts.as_numbers(b"".join(changed)))
+        if any(changed):
+            # Sorted, so that an item's parts are read together. `np.unique` takes several times as long.
+            numbers = np.sort(np.append(self._unread, parts.as_numbers(b"".join(changed))))
+            self._unread = numbers[np.diff(numbers, prepend=-1) != 0]
 
     def _take_names(self, ordered_names: Iterable[bytes]) -> None:
         names = [parts.bare_name(name) for name in sorted(set(ordered_names))]

@@ -6,7 +6,7 @@ Part p of the item with key k is numbered 8k + p, and that number is its field i
 """
 
 import struct
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from operator import attrgetter
 
 import numpy as np
@@ -19,7 +19,7 @@ from stream_rec.model.state.rows import NONE, SHARED, row_types
 from stream_rec.settings import StoredSettings
 from stream_rec.store import codec
 from stream_rec.store.commit.scripts import Scripts
-from stream_rec.store.connection import Store
+from stream_rec.store.connection import KeyOf, Store
 from stream_rec.store.keys import SHARDS, ShardKeys
 
 Numbers = NDArray[np.int64]
@@ -75,12 +75,15 @@ def by_shard(numbers: Numbers) -> Iterator[tuple[int, NDArray[np.intp]]]:
         start = end
 
 
-def read(store: Store, key_of: Callable[[ShardKeys], str], numbers: Numbers) -> list[bytes | None]:
-    found = store.read_fields(key_of, {shard: as_fields(numbers[places]) for shard, places in by_shard(numbers)})
-    return list(map(found.get, as_fields(numbers)))
+def read(store: Store, key_of: KeyOf, numbers: Numbers) -> list[bytes | None]:
+    places, values = dict(by_shard(numbers)), np.empty(len(numbers), object)
+    fields = {shard: as_fields(numbers[own]) for shard, own in places.items()}
+    for shard, found in store.read_many("HMGET", key_of, fields).items():
+        values[places[shard]] = np.fromiter(found, object, len(found))
+    return list(values.tolist())
 
 
-def write(scripts: Scripts, key_of: Callable[[ShardKeys], str], numbers: Numbers, values: Sequence[bytes]) -> None:
+def write(scripts: Scripts, key_of: KeyOf, numbers: Numbers, values: Sequence[bytes]) -> None:
     """An empty value deletes its part."""
     for shard, places in by_shard(numbers):
         own = list(map(values.__getitem__, places.tolist()))

@@ -45,7 +45,7 @@ def read_whole(store: Store, keys: Sequence[bytes]) -> tuple[dict[int, Head], di
 
 def read_records(store: Store, keys: Sequence[bytes]) -> dict[bytes, bytes]:
     """Of those users who exist."""
-    return {key: record for key, record in store.read_fields(attrgetter("users"), by_shard(keys)).items() if record}
+    return store.read_fields(attrgetter("users"), by_shard(keys))
 
 
 def with_pages(store: Store, found: Mapping[bytes, bytes]) -> dict[bytes, StoredUser]:
