@@ -211,6 +211,22 @@ def _has_room(arena: Arena, user: int, item: int, lead: int) -> bool:
     return not grow_block(arena, block, block.length + (2 if lead or find(arena, user, item) != NONE else 1))
 
 
+@inline
+def _find_choices(model: ModelArrays, run: LearningRun, step: int, choices: Indices) -> int:
+    """The event's item, and if a purchase opens a visit, the batch's other lines of that order. Returns how many."""
+    batch, first, count = run.batch, run.order[step], 1
+    user, time, choices[0] = batch.users[first], batch.times[first], batch.items[first]
+    if batch.types[first] & PURCHASE and not in_visit(model.users.head[user], time):
+        for at in run.order[step + 1 : step + len(choices)]:
+            if batch.users[at] != user or batch.times[at] != time or not batch.types[at] & PURCHASE:
+                break
+            # A line that is yet to be ranked must teach nothing before that.
+            if batch.weights[at] > 0 and math.isnan(batch.ratings[at]) and not run.ranked[at]:
+                choices[count] = batch.items[at]
+                count += 1
+    return count
+
+
 @kernel
 def learn_events(model: ModelArrays, run: LearningRun, first: int) -> int:
     """Learn from `first` on. Stops early at an event whose user's history is full, and returns where it stopped."""
@@ -238,7 +254,8 @@ def learn_events(model: ModelArrays, run: LearningRun, first: int) -> int:
         hide_seconds = hiding_time(rating, weight, 1.0 * batch.hide_seconds[at], types)
         feedback = Feedback(rating, weight, hide_seconds, types, 1 * details.counts[at], 1 * details.leads[at])
         if updates_items and params.train_reranker:
-            train_reranker(model, event, feedback)
+            choices = model.workspace.state[0].choices
+            train_reranker(model, event, feedback, choices[: _find_choices(model, run, step, choices)])
         if not math.isnan(rating):
             estimated = estimate(model.users, model.items, event, model.items.head[item], model.scratch)
             plain = model.users.head[user].plain_bias + model.items.head[item].plain_bias

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from stream_rec.contracts.type_bits import PURCHASE
 from stream_rec.model import scoring
 from stream_rec.model.batch import MISS
 from stream_rec.model.reranking import inputs
@@ -128,6 +129,31 @@ def test_ranks_are_those_of_the_served_list():
         assert outcome.trending_ranks == (trend[unmet] >= trend[item]).sum()
         assert outcome.predicted == predicted
     assert model.learn(events(0, [999, 999]), np.ones(2, bool)).ranks.tolist() == [MISS, 0]
+
+
+def opening_step(second_line, ranked=(False, False), **columns):
+    """The weights for new items after item 1 opens a visit and a second event follows, which takes no step itself."""
+    model = trained(clusters())
+    model.shared["rerank_steps"] = 0, 1e9, 1e9, 1e9
+    columns = {"times": START + DAY, "types": PURCHASE} | columns
+    model.learn(events(NEW, [1, second_line], **columns), np.array(ranked))
+    return model.shared["rerank_direct"][0, inputs.NEW].tolist()
+
+
+def test_every_line_of_a_basket_teaches_what_opens_a_visit():
+    assert opening_step(3) != opening_step(41)
+
+
+@pytest.mark.parametrize(
+    "columns", [{"times": START + DAY + np.arange(2)}, {"types": [PURCHASE, 0]}, {"weights": [1, 0]}]
+)
+def test_only_the_purchases_of_one_moment_are_chosen_together(columns):
+    assert opening_step(3, **columns) == opening_step(41, **columns)
+
+
+def test_a_line_teaches_nothing_before_it_is_ranked():
+    # Both baskets are learned from item 1 on.
+    assert opening_step(3, (False, True)) == opening_step(41, (False, True))
 
 
 def test_a_score_is_a_prior_a_dot_product_and_sparse_boosts():

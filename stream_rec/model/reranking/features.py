@@ -18,7 +18,7 @@ from stream_rec.model.ranking.popularity import (
     share_weights,
 )
 from stream_rec.model.ranking.returns import faded_habit
-from stream_rec.model.reranking.inputs import BASKET, FLAG, LOG_SCALE, MET, NEW, USUAL_SHARE, Input
+from stream_rec.model.reranking.inputs import BASKET, FLAG, LOG_SCALE, MET, NEW, USUAL_SHARE, BasketInput, Input
 from stream_rec.model.reranking.network import forward
 from stream_rec.model.reranking.profile import DAY, Scene, log_described, rarity
 from stream_rec.model.reranking.workspace import note_of
@@ -30,6 +30,9 @@ from stream_rec.model.state.rows import CANDIDATE_INPUTS, NONE, Record
 _TREND_LANES = np.array([5, 7, 9, 11, 13])
 """Half-lives of about 2 hours, 10 hours, 3 days, 2 weeks and 3 months."""
 _OPENING_LANES = np.array([9, 12, 15])
+_BASKET_LANES = np.array([7, 8, 10, 11])
+"""Half-lives of about 10 hours, a day, a week and 2 weeks."""
+_USUAL_COSINE = 0.03
 _SIGNED_INPUTS = np.array([Input.LAST_CONTENT, Input.RECENT_CONTENT, Input.VOTES, Input.COMPANION_VOTES])
 _CONTENT_WEIGHT = 0.1
 _UNMET_CONTENT_WEIGHT = 16.0
@@ -109,6 +112,23 @@ def _describe_past(scene: Scene, head: Record, note: Record, inputs: Floats) -> 
 
 
 @inline
+def _describe_for_baskets(scene: Scene, item: int, inputs: Floats) -> None:
+    """Call this while `state.lanes` holds the item's surplus of openings."""
+    content, state, top = scene.content, scene.workspace.state[0], log_described(scene.content)
+    for place in range(len(_BASKET_LANES)):
+        inputs[BasketInput.OPENINGS + place] = state.lanes[_BASKET_LANES[place]] ** 2
+    squares, known = 1e-20, 0.0
+    for place in range(term_count(content, item)):
+        term = content.terms[content.items[item].terms[place]]
+        squares += rarity(term, top) ** 2
+        if term.stamp == state.stamp:
+            known += rarity(term, top) * math.sqrt(term.lasting)
+    alike = inputs[Input.LASTING_CONTENT] * state.met_count
+    inputs[BasketInput.ALIKE_ITEMS] = (1 + alike) / (1 + _USUAL_COSINE * state.met_count)
+    inputs[BasketInput.KNOWN_TERMS] = FLAG ** (4 * known / math.sqrt(squares))
+
+
+@inline
 def _surplus(counts: Lanes, expected: Lanes, weights: ShareWeights) -> Lanes:
     return (counts * weights.trust + 1) / (expected * weights.trust + 1)
 
@@ -145,6 +165,8 @@ def _describe(scene: Scene, item: int, weights: ShareWeights, inputs: Floats) ->
     is_met = scene.network == NEW and note.entry != NONE
     if is_met:
         _describe_past(scene, head, note, inputs)
+    elif state.has_baskets:
+        _describe_for_baskets(scene, item, inputs)
     for at in range(WIDTH, CANDIDATE_INPUTS, WIDTH):
         store(inputs, at, LOG_SCALE * log2(greater(load(inputs, at), 1e-9)))
     return MET if is_met else scene.network

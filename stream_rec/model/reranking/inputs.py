@@ -69,6 +69,21 @@ class Input(IntEnum):
     IN_LAST_VISIT = 2 * WIDTH + 14
 
 
+class BasketInput(IntEnum):
+    """Only for an item that is new to a user who buys baskets, whose many lines can teach more weights.
+
+    They take the places of a met item's inputs, which belong to another network.
+    """
+
+    OPENINGS = 2 * WIDTH
+    """Four in a row: `Input.OPENINGS` at more half-lives, since a shop's offers last for days."""
+    ALIKE_ITEMS = 2 * WIDTH + 4
+    """About how many of the user's items are like it, against what is usual for a history of that size."""
+    KNOWN_TERMS = 2 * WIDTH + 5
+    """Like `Input.LASTING_CONTENT`, but a term counts by the root of its weight, so rare purchases tell too."""
+    END = 2 * WIDTH + 6
+
+
 class Context(IntEnum):
     """The same for all candidates of a list. A network gets LOG_SCALE·log₂ of each value."""
 

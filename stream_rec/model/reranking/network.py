@@ -1,7 +1,7 @@
 """The reranker's networks. Each adds one layer of rectified units to a weighted sum of its inputs."""
 
 from stream_rec.model.batch import Floats
-from stream_rec.model.reranking.inputs import MET, Input
+from stream_rec.model.reranking.inputs import MET, NEW, BasketInput, Input
 from stream_rec.model.simd.compiling import inline, subroutine
 from stream_rec.model.simd.lanes import WIDTH, broadcast, greater, lesser, load, root, store, total
 from stream_rec.model.simd.vectors import add_scaled, bounded, clear, dot
@@ -14,7 +14,9 @@ _NEGLIGIBLE_ERROR = 1e-3
 
 
 @inline
-def _input_count(network: int) -> int:
+def _input_count(state: Record, network: int) -> int:
+    if network == NEW and state.has_baskets:
+        return int(BasketInput.END.value)
     return CANDIDATE_INPUTS if network == MET else int(Input.AGE.value)
 
 
@@ -33,7 +35,7 @@ def add_context(shared: Record, state: Record) -> None:
 @inline
 def forward(shared: Record, state: Record, network: int, inputs: Floats, units: Floats) -> float:
     """The score, which is about log₂ of the chance that the item comes next."""
-    weights, count, score = shared.rerank_hidden[network], _input_count(network), broadcast(0)
+    weights, count, score = shared.rerank_hidden[network], _input_count(state, network), broadcast(0)
     for unit in range(0, HIDDEN_UNITS, WIDTH):
         even, odd = load(state.context_sums[network], unit), broadcast(0)
         for place in range(0, count, 2):
@@ -56,7 +58,7 @@ def _add_gradient(shared: Record, state: Record, network: int, candidate: int) -
     for unit in range(0, HIDDEN_UNITS, WIDTH):
         errors = error * load(shared.rerank_output[network], unit) * lesser(load(units, unit) * 1e9, 1)
         store(state.unit_errors, unit, load(state.unit_errors, unit) + errors)
-        for place in range(_input_count(network)):
+        for place in range(_input_count(state, network)):
             at = place * HIDDEN_UNITS + unit
             store(state.hidden_gradient, at, load(state.hidden_gradient, at) + inputs[place] * errors)
 

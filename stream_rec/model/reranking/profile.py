@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from stream_rec.contracts.type_bits import VISIT_SECONDS
+from stream_rec.contracts.type_bits import PURCHASE, VISIT_SECONDS
 from stream_rec.model.batch import Records
 from stream_rec.model.content.index import ContentArrays, term_count
 from stream_rec.model.ranking import baskets, successors
@@ -14,7 +14,7 @@ from stream_rec.model.rating.estimate import implicit_scale
 from stream_rec.model.rating.scale import least_liked
 from stream_rec.model.reranking.inputs import FLAG, LOG_SCALE, NEW, Context
 from stream_rec.model.reranking.network import add_context
-from stream_rec.model.reranking.workspace import LASTING_ITEMS, Workspace, note_of
+from stream_rec.model.reranking.workspace import LASTING_ITEMS, LASTING_LINES, Workspace, note_of
 from stream_rec.model.simd.compiling import inline, subroutine
 from stream_rec.model.simd.lanes import WIDTH, load, store
 from stream_rec.model.simd.vectors import add_scaled, clear, dot, log2, set_scaled
@@ -125,27 +125,33 @@ def _note_history(scene: Scene) -> None:
     """Lasting taste is the mean of the liked items, or of an even sample of them."""
     state, items, history = scene.workspace.state[0], scene.items, scene.history
     mean_rating = least_liked(scene.shared[0], scene.params[0])
-    met = liked = visits = 0
+    met = liked = visits = lines = 0
+    last_bought = -math.inf
     for place in range(len(history)):
         entry = history[place]
         if 0 <= entry.item < scene.item_count:
             note = note_of(scene.workspace, entry.item)
             note.entry, note.met_before = place, met
             met, liked, visits = met + 1, liked + _is_liked(entry, mean_rating), visits + entry.visits
+            if entry.types & PURCHASE:
+                lines, last_bought = lines + (entry.time == last_bought), entry.time
             if entry.hide_seconds < math.inf:
                 state.habits += faded_habit(entry, state.now)
     lasting, sample, due, mainstream = state.lasting[: items.target.shape[1]], min(liked, LASTING_ITEMS), 0, 0.0
+    term_sample, terms_due = min(liked, LASTING_ITEMS + min(lines, LASTING_LINES)), 0
     clear(lasting)
     for entry in history:
         if 0 <= entry.item < scene.item_count and _is_liked(entry, mean_rating):
-            due += sample
+            due, terms_due = due + sample, terms_due + term_sample
+            if terms_due >= liked:
+                terms_due -= liked
+                _add_terms(scene, entry.item, 0.0, 0.0, 1 / term_sample)
             if due >= liked:
                 due -= liked
                 add_scaled(lasting, 1 / sample, items.context[entry.item])
                 add_scaled(lasting, TIE / sample, items.target[entry.item])
-                _add_terms(scene, entry.item, 0.0, 0.0, 1 / sample)
                 mainstream += math.log2(1 + items.head[entry.item].popularity[ALL_TIME]) / sample
-    state.met_count, state.lasting_length = met, math.sqrt(dot(lasting, lasting))
+    state.met_count, state.has_baskets, state.lasting_length = met, lines > 0, math.sqrt(dot(lasting, lasting))
     state.context[Context.ITEMS] = math.sqrt(1 + met)
     state.context[Context.RETURN_RATE] = FLAG ** (2 * (visits - met) / (visits + 5))
     state.context[Context.MAINSTREAM] = 2 ** (mainstream / 2)

@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from stream_rec.contracts.type_bits import PURCHASE
+from stream_rec.model.batch import Indices
 from stream_rec.model.content.terms import MOST_TERMS
 from stream_rec.model.kernel_args import EventContext, ModelArrays
 from stream_rec.model.ranking.features import is_listed
@@ -36,6 +37,9 @@ _FIRST_STEPS = np.array([20_000.0, 2_000.0, 6_000.0, 6_000.0])
 """By place in `rerank_steps`: how many events all take a step."""
 _LEAST_SHARE = np.array([0.1, 0.003, 0.003, 0.003])
 _OFFSET_RATE = 0.01
+_LEAST_ODDS = 1e-30
+_LINE_DISCOUNT = 0.25
+"""The power of a basket's size by which each line counts less. At 0, lists would serve small baskets badly."""
 _BACKFILL_SECONDS = 7 * 86_400
 
 
@@ -89,13 +93,16 @@ def _draw_items(scene: Scene, pool: Record) -> None:
 
 
 @inline
-def _find_errors(scene: Scene, chosen: int) -> float:
-    """Turn scores into 1 for the chosen item and 0 for the others, less each one's probability. Returns log₂ Z."""
-    state, shared = scene.workspace.state[0], scene.shared[0]
+def _find_errors(scene: Scene, sampled: int) -> float:
+    """Turn scores into 1 for a chosen item and 0 for the others, less each one's probability. Returns log₂ Z.
+
+    Each chosen item has its own softmax, over itself and the first `sampled` candidates.
+    """
+    state, notes, shared = scene.workspace.state[0], scene.workspace.notes, scene.shared[0]
     weights, errors, greatest = share_weights(shared, state.lanes), state.errors[: state.candidate_count], -math.inf
     for place in range(len(errors)):
         item = state.candidates[place]
-        note = scene.workspace.notes[item]
+        note = notes[item]
         if note.taken == _DRAWN:
             draws = _STREAM_DRAWS * draw_rate(scene.items.head[item], shared, weights) + _ALIKE_DRAWS * note.chance
             draws += _ANY_DRAWS / max(shared.item_rows, 1)
@@ -106,26 +113,37 @@ def _find_errors(scene: Scene, chosen: int) -> float:
     whole = 0.0
     for place in range(len(errors)):
         errors[place] = math.exp((errors[place] - greatest) * math.log(2))
-        whole += errors[place]
+        whole += errors[place] * (place < sampled)
+    choices, inverses, level = 0, 0.0, 0.0
     for place in range(len(errors)):
-        errors[place] = (state.candidates[place] == chosen) - errors[place] / whole
-    return greatest + math.log2(whole)
+        if notes[state.candidates[place]].is_chosen:
+            own_whole = max(whole + errors[place] * (place >= sampled), _LEAST_ODDS)
+            choices, inverses, level = choices + 1, inverses + 1 / own_whole, level + math.log2(own_whole)
+    weight = choices**-_LINE_DISCOUNT
+    for place in range(len(errors)):
+        inverse = inverses if place < sampled else 1 / max(whole + errors[place], _LEAST_ODDS)
+        errors[place] = weight * (notes[state.candidates[place]].is_chosen - errors[place] * inverse)
+    return greatest + level / choices
 
 
 @subroutine
-def _train(scene: Scene, pool: Record, chosen: int) -> bool:
-    """Returns whether the chosen item could have been listed, without which there is nothing to learn."""
+def _train(scene: Scene, pool: Record, choices: Indices) -> bool:
+    """Returns whether the first choice could have been listed, without which there is nothing to learn."""
     state, shared = scene.workspace.state[0], scene.shared[0]
     note_profile(scene)
-    if not may_list(scene, chosen, True):
+    if not may_list(scene, choices[0], True):
         return False
     take_own(scene, _LIKELIEST)
     take_voted(scene, _LIKELIEST, True)
     _draw_items(scene, pool)
-    take(scene, chosen, _DRAWN)
+    sampled = state.candidate_count
+    for item in choices:
+        if may_list(scene, item, True):
+            take(scene, item, _DRAWN)
+            scene.workspace.notes[item].is_chosen = True
     score_items(scene, state.candidates[: state.candidate_count], state.errors, True)
     # A softmax leaves the scores' level open. This holds it where their chances add up to 1.
-    shared.rerank_offset[scene.network] -= _OFFSET_RATE * clip(_find_errors(scene, chosen), -8.0, 8.0)
+    shared.rerank_offset[scene.network] -= _OFFSET_RATE * clip(_find_errors(scene, sampled), -8.0, 8.0)
     step(shared, state, scene.network)
     if scene.network == NEW:
         shared.rerank_offset[MET] = shared.rerank_offset[NEW]
@@ -162,8 +180,11 @@ def _is_example(user: Record, event: EventContext, feedback: Feedback) -> bool:
 
 
 @inline
-def train_reranker(model: ModelArrays, event: EventContext, feedback: Feedback) -> None:
-    """Call this before the event changes anything. A middling rating only shows what comes next within a visit."""
+def train_reranker(model: ModelArrays, event: EventContext, feedback: Feedback, choices: Indices) -> None:
+    """Call this before the event changes anything. A middling rating only shows what comes next within a visit.
+
+    `choices` are the event's item, and then any that were chosen at the same moment.
+    """
     user, shared, pool = model.users.head[event.user], event.shared, model.pool[0]
     if not (_is_example(user, event, feedback) and is_listed(model.items.head[event.item], event.params)):
         return
@@ -180,6 +201,6 @@ def train_reranker(model: ModelArrays, event: EventContext, feedback: Feedback) 
         if not (applies[kind] and _is_due(pool, shared, kind)):
             continue
         if kind in (_OPENING, _GOING_ON):
-            shared.rerank_steps[kind] += _train(user_scene(model, event), pool, event.item)
+            shared.rerank_steps[kind] += _train(user_scene(model, event), pool, choices)
         else:
-            shared.rerank_steps[kind] += _train(_page_scene(model, event, kind), pool, event.item)
+            shared.rerank_steps[kind] += _train(_page_scene(model, event, kind), pool, choices)

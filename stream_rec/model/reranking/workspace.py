@@ -14,6 +14,10 @@ MOST_CANDIDATES = 512
 """Besides those that a caller gives."""
 LASTING_ITEMS = 64
 """How many of a user's items make up their lasting taste."""
+LASTING_LINES = 192
+"""How many more may add their terms to it, one for each that came in a basket. Baskets span many kinds of item."""
+MOST_LINES = 64
+"""How many lines of one basket a training step takes."""
 MOST_NOTED = 16_384
 _MOST_FACTORS = 512
 
@@ -26,6 +30,7 @@ _NOTE = np.dtype(
         ("impressions", "u1"),
         ("recency", "i1"),
         ("voters", "i1"),
+        ("is_chosen", "?"),
         *((name, "f4") for name in ("votes", "followed", "companion_votes", "paired", "overlap", "chance")),
     ],
     align=True,
@@ -39,12 +44,14 @@ _STATE = np.dtype(
         *((name, "f8") for name in ("now", "habits", "term_mass", "lasting_length")),
         *((name, "f4", _MOST_FACTORS) for name in ("interest", "lasting", "rating_profile")),
         ("context", "f4", CONTEXT_INPUTS),
+        ("has_baskets", "i8"),
+        ("choices", "i4", MOST_LINES),
         ("lanes", "f4", WIDTH),
         ("totals", "f4", WIDTH),
         ("opening_totals", "f4", WIDTH),
         ("context_sums", "f4", (NETWORKS, HIDDEN_UNITS)),
         ("noted", "i4", MOST_NOTED),
-        ("terms", "i4", (RECENT + LASTING_ITEMS) * MOST_TERMS),
+        ("terms", "i4", (RECENT + LASTING_ITEMS + LASTING_LINES) * MOST_TERMS),
         ("best", "i4", MOST_CANDIDATES),
         ("best_merits", "f4", MOST_CANDIDATES),
         ("candidates", "i4", MOST_CANDIDATES),
@@ -77,4 +84,5 @@ def note_of(workspace: Workspace, item: int) -> Record:
     if note.stamp != stamp:
         note.stamp, note.entry, note.taken, note.impressions, note.recency, note.voters = stamp, NONE, 0, 0, NONE, 0
         note.votes = note.followed = note.companion_votes = note.paired = note.overlap = note.chance = 0.0
+        note.is_chosen = False
     return note
