@@ -18,12 +18,13 @@ x-stream-rec: &stream-rec
     - numba-cache:/var/cache/numba
   depends_on:
     redis: {condition: service_healthy}
+    cluster: {condition: service_completed_successfully, required: false}
     topics: {condition: service_completed_successfully}
 
 x-connections: &connections
   STREAM_REC_CONFIG: /etc/stream-rec.toml
   STREAM_REC_KAFKA: kafka:19092
-  STREAM_REC_REDIS: redis://:${REDIS_PASSWORD:?run python3 deploy/make_env.py}@redis:6379
+  STREAM_REC_REDIS: redis://:${REDIS_PASSWORD:?run python3 deploy/make_env.py}@${REDIS_HOST:-redis}:6379
 
 x-patience: &patience
   interval: 10s
@@ -75,9 +76,9 @@ services:
         create --topic stream-rec.events --partitions ${PARTITIONS:-16}
         create --topic stream-rec.events.dead --partitions 1
 
-  redis:
+  redis: &redis
     <<: *server
-    image: redis:8.2.2
+    image: &redis-image redis:8.2.2
     command:
       - redis-server
       - --appendonly
@@ -98,6 +99,49 @@ services:
     healthcheck:
       <<: *patience
       test: [CMD-SHELL, redis-cli ping | grep -q PONG]  # Its exit status alone would pass a Redis that is loading.
+
+  # With COMPOSE_PROFILES=cluster and REDIS_HOST=redis-1 in .env, the model lives in these three.
+  redis-1: &cluster-node
+    <<: *redis
+    profiles: [cluster]
+    command:
+      - sh
+      - -ec
+      # The image's entry point drops root only for a command that it knows, so it is called again.
+      - >-
+        exec docker-entrypoint.sh redis-server --cluster-enabled yes --appendonly yes --auto-aof-rewrite-min-size 1gb
+        --save '' --maxmemory-policy noeviction --requirepass "$$REDISCLI_AUTH"
+    ports: []
+    volumes: ["redis-1:/data"]
+  redis-2: {<<: *cluster-node, volumes: ["redis-2:/data"]}
+  redis-3: {<<: *cluster-node, volumes: ["redis-3:/data"]}
+
+  cluster:
+    image: *redis-image
+    profiles: [cluster]
+    depends_on:
+      redis-1: {condition: service_healthy}
+      redis-2: {condition: service_healthy}
+      redis-3: {condition: service_healthy}
+    environment:
+      REDISCLI_AUTH: ${REDIS_PASSWORD:?run python3 deploy/make_env.py}
+    command:
+      - sh
+      - -ec
+      # Containers may get new addresses, so the nodes are introduced to each other at every `up`.
+      - |
+        nodes="redis-1:6379 redis-2:6379 redis-3:6379"
+        ask() { node=$$1; shift; redis-cli -h "$${node%:*}" -p "$${node#*:}" cluster "$$@"; }
+        first=0
+        for own in $$nodes; do
+          last=$$((first == 10922 ? 16383 : first + 5460))
+          ask "$$own" info | grep -q '^cluster_slots_assigned:16384' || ask "$$own" addslotsrange $$first $$last
+          first=$$((last + 1))
+        done
+        for own in $$nodes; do
+          for other in $$nodes; do ask "$$own" meet "$$(getent ahostsv4 "$${other%:*}" | awk '{print $$1; exit}')" "$${other#*:}"; done
+        done
+        for own in $$nodes; do until ask "$$own" info | grep -q '^cluster_state:ok'; do sleep 1; done; done
 
   consumer:
     <<: *stream-rec
@@ -157,6 +201,9 @@ services:
 volumes:
   kafka:
   redis:
+  redis-1:
+  redis-2:
+  redis-3:
   prometheus:
   grafana:
   numba-cache:

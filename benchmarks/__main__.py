@@ -5,7 +5,8 @@ import sys
 
 ALL = (
     *("learner", "evaluate", "throughput", "latency", "serving", "fit", "sources", "all_users"),
-    *("serving_jobs", "footprint", "scale_out", "large_replay", "lists", "accuracy", "model_parts", "cold_start"),
+    *("serving_jobs", "footprint", "scale_out", "shards", "large_replay"),
+    *("lists", "accuracy", "model_parts", "cold_start"),
 )
 
 for name in sys.argv[1:] or ALL:

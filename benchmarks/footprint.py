@@ -14,6 +14,7 @@ import polars as pl
 from benchmarks.streams import as_messages, consumers, durable_model, peak_megabytes, produce, wide
 from stream_rec.store.connection import BULK_SECONDS, Store
 from tests.harness import eventually, free_port, ready, run, running
+from tests.pipeline.stored import stored_bytes
 
 EVENTS_A_USER = 20
 
@@ -31,12 +32,10 @@ def stored_size(users):
         with consumers(settings):
             learn(settings, events.with_columns(user_id="user-" + pl.col("user_id").cast(pl.String)))
         store, path, seconds = Store(settings, BULK_SECONDS), Path(folder, "backup"), []
-        keys = store.keys
-        with store.client() as client:
-            for_users, for_items = (
-                sum(client.memory_usage(key, 0) or 0 for key in group)
-                for group in ((*keys.by_user, *store.history_keys()), (keys.names, *keys.by_item))
-            )
+        for_users, for_items = (
+            stored_bytes(store, names)
+            for names in (["users", "pages", "feed:users"], ["names", "items", "catalog", "stamps", "feed:items"])
+        )
         for command in ("backup", "restore"):
             start = time.perf_counter()
             run(command, path, settings=settings).check_returncode()

@@ -4,8 +4,10 @@ import logging
 import math
 import threading
 import time
+from collections.abc import Iterator
+from concurrent import futures
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from hashlib import blake2b
 
 from prometheus_client import CollectorRegistry
@@ -110,8 +112,9 @@ class EventConsumer:
         """Consume from the stored offsets, until told to stop or until anything fails."""
         self._fetcher.rewind()
         try:
-            while not self._stop.is_set():
-                self._step()
+            with self._finishing_before_revokes():
+                while not self._stop.is_set():
+                    self._step()
         except (BrokerUnavailable, RegistryUnavailable):
             self._finish()  # Redis can still take what we have learned.
             raise
@@ -119,6 +122,25 @@ class EventConsumer:
             self._await_commit()
             raise
         self._finish()
+
+    @contextmanager
+    def _finishing_before_revokes(self) -> Iterator[None]:
+        """So that a partition's next owner finds the items as far on as the users."""
+
+        def finish() -> None:
+            self._in_flight = self._second_thread.submit(self._merge_after, self._in_flight)
+            futures.wait([self._in_flight])  # The next `_await_commit` raises what it raised.
+
+        self._fetcher.before_revoke = finish
+        try:
+            yield
+        finally:
+            self._fetcher.before_revoke = lambda: None
+
+    def _merge_after(self, commit: Future[None] | None) -> None:
+        if commit:
+            commit.result()
+        self._committer.merge()
 
     def _step(self) -> None:
         if self._fetcher.needs_seek:
@@ -169,8 +191,8 @@ class EventConsumer:
             in_flight.result()
 
     def _finish(self) -> None:
-        self._await_commit()
-        self._committer.merge()
+        in_flight, self._in_flight = self._in_flight, None
+        self._merge_after(in_flight)
 
     def _do_upkeep(self) -> None:
         self._upkeep_done = time.monotonic()
@@ -178,7 +200,8 @@ class EventConsumer:
         self._metrics.lag.clear()
         for partition, lag in self._fetcher.lags().items():
             self._metrics.lag.labels(*partition).set(lag)
-        self._working_copy.verify(self._fetcher.partitions)
+        if not self._fetcher.needs_seek:
+            self._working_copy.verify(self._fetcher.partitions)
         owned = max(len(self._fetcher.partitions), 1)
         self._committer.sampler.share = owned / max(self._watermark.partition_count, owned)
         if not self._is_behind:

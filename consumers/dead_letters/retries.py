@@ -1,4 +1,4 @@
-"""A source's dead letter goes again whole, on our own topic, so that all that it yields is learned in one commit."""
+"""A source's dead letter goes again whole, on our own topic, so that all that it yields counts together."""
 
 import json
 

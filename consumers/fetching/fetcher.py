@@ -97,6 +97,8 @@ class Fetcher:
         self._compaction = CompactionGuard(self._topics, settings.skip_expired)
         self._catalog_topics = {source.topic for source in settings.sources if source.yields == "items"}
         self._watches = {topic: TopicWatch(self._topics, topic) for topic in settings.consumed_topics}
+        self.before_revoke: Callable[[], None] = lambda: None
+        """Called within `poll`, while the partitions are still ours. It must not raise."""
         self.needs_seek = True
         """Whether the next poll goes back to the stored offsets. No batch may be in flight then."""
         self.assigned = False
@@ -367,6 +369,7 @@ class Fetcher:
         self.rewind()
 
     def _on_revoke(self, _consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        self.before_revoke()
         for revoked in partitions:
             partition = revoked.topic, revoked.partition
             self._fetched_to.pop(partition, None)

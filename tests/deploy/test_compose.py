@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
+from itertools import islice
 from pathlib import Path
 
 import httpx
@@ -16,6 +17,8 @@ from confluent_kafka.admin import AdminClient, ConfigResource
 
 from stream_rec.local.redis_server import find_redis_server
 from stream_rec.settings import Settings, load_settings
+from stream_rec.store.connection import Store
+from stream_rec.store.keys import SHARDS
 from tests.apache_kafka import POM
 from tests.deploy.files import GRAFANA, PROMETHEUS, ROOT, read_yaml
 from tests.deploy.image_kafka import image_kafka
@@ -157,6 +160,29 @@ def test_consumers_scale_and_prometheus_looks_for_each(folder, services):
     sought = {name: found["port"] for job in jobs for found in job["dns_sd_configs"] for name in found["names"]}
     assert sought == {"consumer": DEFAULTS["metrics_port"], "service": DEFAULTS["port"]}
     assert sought.keys() <= services.keys()
+
+
+def test_the_cluster_profile_makes_a_cluster_that_consumers_are_pointed_at(folder, tmp_path):
+    services = json.loads(config(folder, COMPOSE_PROFILES="cluster", REDIS_HOST="redis-1").stdout)["services"]
+    assert services["consumer"]["environment"]["STREAM_REC_REDIS"].endswith("@redis-1:6379")
+    programs = {"PATH": f"{find_redis_server().parent}:{os.environ['PATH']}"}
+    ports = list(islice((port for port in iter(free_port, None) if port < 55_536), 3))  # Its bus is 10,000 higher.
+    *shell, script = (word.replace("$$", "$") for word in services["cluster"]["command"])
+    with ExitStack() as running:
+        for number, port in enumerate(ports, 1):
+            node, script = services[f"redis-{number}"], script.replace(f"redis-{number}:6379", f"localhost:{port}")
+            assert not node.get("ports")
+            command = node["command"][-1].replace("$$", "$").replace("docker-entrypoint.sh ", "")
+            (tmp_path / str(port)).mkdir()
+            here = f"{command} --bind 127.0.0.1 --port {port} --logfile redis.log"
+            server = subprocess.Popen([*shell, here], cwd=tmp_path / str(port), env=programs | node["environment"])
+            running.callback(lambda server=server: (server.kill(), server.wait()))
+            check = node["healthcheck"]["test"][-1].replace("redis-cli", f"redis-cli -p {port}")
+            eventually(lambda: not subprocess.run([*shell, check], env=programs | node["environment"]).returncode)  # noqa: B023
+        for _ in range(2):  # As at every later `up`.
+            subprocess.run([*shell, script], env=programs | services["cluster"]["environment"], check=True, timeout=60)
+        store = Store(Settings(redis=f"redis://:{secrets_in(folder)['REDIS_PASSWORD']}@127.0.0.1:{ports[0]}"))
+        assert {int(store.info(shard)["tcp_port"]) for shard in range(SHARDS)} == set(ports)
 
 
 def test_grafana_finds_its_dashboard_and_prometheus(services):
