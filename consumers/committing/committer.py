@@ -73,7 +73,7 @@ class Committer:
             if not (working_copy.has_unmerged and working_copy.merge(waits)):
                 return
         except Unavailable:
-            self.limit.merge_refused(working_copy.sent_bytes)
+            self.limit.refused(working_copy.sent_bytes)
             raise
         self.limit.merged(changed_rows, working_copy.sent_bytes)
         self.merging.done(started)
@@ -100,7 +100,7 @@ class Committer:
         except WriteConflict:
             return False
         except Unavailable:
-            self.limit.refused(messages, working_copy.sent_bytes)
+            self.limit.refused(working_copy.sent_bytes)
             raise
         self.limit.stored(messages, working_copy.sent_bytes)
         return True

@@ -7,11 +7,11 @@ from contextlib import closing
 import pytest
 import redis
 
-from consumers.committing import batch_limit
+from consumers.committing.batch_limit import ROUND_BYTES, BatchLimit
+from stream_rec.errors import Unavailable
 from stream_rec.local.redis_server import RedisServer
-from stream_rec.store.commit import lease
+from stream_rec.store.commit import lease, working_copy
 from stream_rec.store.commit.lease import commit_lease
-from stream_rec.store.commit.working_copy import WorkingCopy
 from stream_rec.store.connection import Store
 from stream_rec.store.figures.totals import read_figures
 from stream_rec.store.items.cache import ItemCache
@@ -44,30 +44,30 @@ def reloads(monkeypatch):
     return seen
 
 
-def test_batches_and_merges_keep_near_the_budget(settings, monkeypatch):
-    sizes, send_scripts = [], WorkingCopy._send
-    monkeypatch.setattr(batch_limit, "ROUND_BYTES", 500_000)
-    monkeypatch.setattr(
-        WorkingCopy,
-        "_send",
-        lambda own, *given, **named: (send_scripts(own, *given, **named), sizes.append(own.sent_bytes))[0],
-    )
-    ends = send(settings := changed(settings, batch_size=5_000), WIDE, wait=False)
-    with consuming(settings):
-        Store(settings).wait_for(ends, 180)
-    assert 200_000 < max(sizes) <= 2_000_000
-    assert read_figures(Store(settings))[:5] == (20_000, 0, 0, 5_000, 7_000)
+@pytest.mark.parametrize(("user_bytes", "item_bytes"), [(100, 100), (5_000, 100), (100, 2_000)])
+def test_batches_settle_at_the_most_that_fits_the_budget(user_bytes, item_bytes):
+    limit = BatchLimit(100_000)
+    for _ in range(5):
+        limit.stored(messages := limit.messages, messages * user_bytes)
+        limit.merged(messages, messages * item_bytes)
+    assert limit.messages == min(100_000, int(0.75 * ROUND_BYTES / max(user_bytes, item_bytes)))
+    assert [limit.must_merge(int(share * ROUND_BYTES / item_bytes)) for share in (0.9, 1.1)] == [False, True]
 
 
-def test_a_commit_that_redis_refuses_is_made_smaller(settings, own_redis, reloads):
-    url, client = own_redis
-    client.config_set("client-query-buffer-limit", "1mb")
-    settings = changed(settings, redis=url, batch_size=1_000_000)
-    ends = send(settings, [click(number, number % 7_000) for number in range(60_000)], wait=False)
+def test_a_round_that_redis_cannot_take_is_made_smaller(settings, monkeypatch, reloads):
+    refused, run_scripts = [], working_copy.run_scripts
+
+    def over_a_slow_link(store, scripts, writes=True):
+        if sum(script.size for script in scripts.values()) > 3_000_000:
+            refused.append(1)
+            raise Unavailable("The time ran out.")
+        return run_scripts(store, scripts, writes)
+
+    monkeypatch.setattr(working_copy, "run_scripts", over_a_slow_link)
+    ends = send(settings, WIDE, wait=False)
     with consuming(settings):
         Store(settings).wait_for(ends, 120)
-    assert client.info("stats")["client_query_buffer_limit_disconnections"] > 0
-    assert (read_figures(Store(settings))[:5], len(reloads)) == ((60_000, 0, 0, 60_000, 7_000), 1)
+    assert (read_figures(Store(settings))[:5], len(reloads), bool(refused)) == ((20_000, 0, 0, 5_000, 7_000), 1, True)
 
 
 @pytest.mark.parametrize("own_redis", [None, "redis-server-6.2"], indirect=True)
