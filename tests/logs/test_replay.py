@@ -150,7 +150,7 @@ def test_a_backfill_leaves_recent_interests_and_trending_alone(stack, write):
         with closing(Store(stack)) as store:
             item_cache = ItemCache(store)
             item_cache.refresh()
-            _, ana = read_user(store, item_cache, "ana")
+            ana = read_user(item_cache, "ana")
         scores = scoring.score(item_cache.model, scoring.query(item_cache.model, ana, now=0.0))
         met = np.isin(np.arange(len(scores)), ana.history["item"])
         lists = scoring.trending(item_cache.model), np.where(met, -np.inf, scores)

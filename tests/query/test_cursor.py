@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from stream_rec.contracts import cursor, limits
 
 
-@given(st.lists(st.integers(-(2**31), 2**31 - 1)))
+@given(st.lists(st.integers(0, 2**32 - 1)))
 def test_a_cursor_keeps_its_items(items):
     assert list(cursor.decode(cursor.encode(items))) == items
 

@@ -1,10 +1,9 @@
 """The stored model as a service sees it, kept as current as each request needs."""
 
-import random
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from itertools import compress
+from itertools import compress, cycle
 from typing import TypeVar
 
 import numpy as np
@@ -61,6 +60,7 @@ class LiveModel:
         self.lock = threading.Lock()
         self._snapshot: LiveSnapshot | None = None
         self._behind = True
+        self._shards = cycle(range(SHARDS))
 
     def refresh(self) -> LiveSnapshot:
         """The model as of the last merge. Its changing parts may be used only under `lock`."""
@@ -111,7 +111,7 @@ class LiveModel:
 
     def _any_head(self) -> dict[int, Head]:
         """Every merge moves every shard's, so the load is spread."""
-        shard = random.randrange(SHARDS)
+        shard = next(self._shards)
         return {shard: self.store.call(shard, "HGET", self.store.keys[shard].meta, "items")}
 
     def _catch_up_to(self, heads: Mapping[int, Head]) -> LiveSnapshot:

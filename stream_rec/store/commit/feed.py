@@ -5,6 +5,7 @@ is no longer in the chain has fallen too far behind, or the shard was replaced o
 """
 
 import secrets
+import time
 
 from stream_rec.store.commit.scripts import ShardScript
 from stream_rec.store.connection import Store
@@ -23,7 +24,8 @@ class FeedGap(Exception):
 
 
 def new_token() -> int:
-    return secrets.randbits(63)
+    """Tells a round of scripts from all others, and about when it was sent."""
+    return time.time_ns() // 2**20 * 2**20 + secrets.randbits(20)
 
 
 def token_of(head: Head) -> bytes:

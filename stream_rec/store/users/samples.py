@@ -4,6 +4,8 @@ from stream_rec.store.commit import feed
 from stream_rec.store.connection import Store
 from stream_rec.store.keys import SHARDS, USER_KEY_BYTES
 
+_RECENT_COMMITS = 8
+
 
 def some_users(store: Store, count: int) -> list[bytes]:
     """The start of each shard's scan, whose order is a hash's: a fair sample, and much the same one each time."""
@@ -13,7 +15,9 @@ def some_users(store: Store, count: int) -> list[bytes]:
 
 
 def recent_users(store: Store, count: int) -> list[bytes]:
-    """Users whom each shard's last commit changed. Some may have been erased."""
-    replies = store.on_each(lambda keys: [("XREVRANGE", keys.feed["users"], "+", "-", "COUNT", 1)])
-    most = (count // SHARDS + 1) * USER_KEY_BYTES
-    return feed.split(b"".join(fields[3][:most] for (entries,) in replies for _, fields in entries), USER_KEY_BYTES)
+    """Users whom the last commits changed. Some may have been erased."""
+    replies = store.on_each(lambda keys: [("XREVRANGE", keys.feed["users"], "+", "-", "COUNT", _RECENT_COMMITS)])
+    entries = [(int(feed.token_of(entry_id)), fields[3]) for (own,) in replies for entry_id, fields in own]
+    recent = sorted({token for token, _ in entries})[-_RECENT_COMMITS:]
+    changed = (users[: count * USER_KEY_BYTES] for token, users in sorted(entries, reverse=True) if token in recent)
+    return feed.split(b"".join(changed), USER_KEY_BYTES)[:count]
