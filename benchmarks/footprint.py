@@ -4,16 +4,19 @@ import os
 import subprocess
 import tempfile
 import time
+import uuid
 from contextlib import suppress
 from pathlib import Path
 
 import httpx
 import numpy as np
 import polars as pl
+import psutil
 
 from benchmarks.streams import as_messages, consumers, durable_model, peak_megabytes, produce, wide
 from stream_rec.store.connection import BULK_SECONDS, Store
-from tests.harness import eventually, free_port, ready, run, running
+from tests.harness import eventually, free_port, ready, run, running, send
+from tests.pipeline.messages import put_item
 from tests.pipeline.stored import stored_bytes
 
 EVENTS_A_USER = 20
@@ -44,6 +47,33 @@ def stored_size(users):
             f"| {users:,} | {for_users / users:,.0f} | {for_items / (users // 10):,.0f} "
             f"| {path.stat().st_size / 1e6:,.0f} | {seconds[0]:.1f} | {seconds[1]:.1f} |"
         )
+
+
+def visitors(count=200_000):
+    """Each has one click with an event id. Both ids are UUIDs."""
+    ids = [str(uuid.UUID(int=number)) for number in range(count)]
+    events = pl.DataFrame({"user_id": ids, "item_id": np.arange(count) % 1_000, "type": "click", "event_id": ids})
+    with durable_model() as settings, consumers(settings):
+        learn(settings, events)
+        print(f"\nA visitor takes {stored_bytes(Store(settings, BULK_SECONDS)) / count:.0f} bytes.")
+
+
+def turnover(count=100_000):
+    """With 100 live items, so many more are created and deleted, a thousand at a time."""
+    with durable_model() as settings, consumers(settings) as (consumer,):
+
+        def megabytes():
+            resident = psutil.Process(consumer.pid).memory_info().rss
+            return f"{stored_bytes(Store(settings)) / 1e6:.1f} MB, and the consumer {resident / 1e6:.0f}"
+
+        send(settings, [put_item(f"live-{number}", title=f"Live {number}") for number in range(100)])
+        before, changes = megabytes(), []
+        for first in range(0, count, 1_000):
+            items = [f"passing-{number}" for number in range(first, first + 1_000)]
+            changes += [put_item(item, title=f"The {item}") for item in items]
+            changes += [{"command": "delete_item", "id": item} for item in items]
+        send(settings, changes, at_once=1_000)
+        print(f"\nRedis takes {before}. After {count:,} items have come and gone, it takes {megabytes()}.")
 
 
 def long_run(millions=8):
@@ -84,6 +114,8 @@ def main():
     )
     for users in (20_000, 200_000):
         stored_size(users)
+    visitors()
+    turnover()
     print("\n| Events | Users | Consumer's peak MB | Service's peak MB |\n" + "|--:" * 4 + "|")
     long_run()
     with tempfile.TemporaryDirectory() as os.environ["NUMBA_CACHE_DIR"]:
