@@ -150,6 +150,7 @@ class EventConsumer:
         self._await_commit()
         if fetched.moves:
             self._working_copy.move(fetched.moves)
+            self._fetcher.committed(fetched)
         if time.monotonic() - self._upkeep_done > _UPKEEP_SECONDS:
             self._do_upkeep()
         self._is_behind = len(fetched.messages) >= _BACKLOG_MESSAGES

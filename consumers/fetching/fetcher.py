@@ -147,7 +147,8 @@ class Fetcher:
         return self._fetched(messages, positions)
 
     def committed(self, fetched: FetchedBatch) -> None:
-        self._committed |= {partition: position.offset for partition, position in fetched.positions.items()}
+        moved = {partition: self._fetched_to.get(partition) for partition in fetched.moves or ()}
+        self._committed |= {at: position.offset for at, position in (moved | fetched.positions).items() if position}
 
     def stay_in_group(self) -> None:
         """Serve rebalances for a moment while we cannot learn."""
@@ -340,7 +341,6 @@ class Fetcher:
         self._ends[partition] = found.end
         self._errors.forget()
         self._fetched_to[partition], self._stored[partition] = position, set(resumed.values())
-        self._committed[partition] = position.offset
         return resumed
 
     def _set_aside(self, partition: Partition, fault: BrokerUnavailable) -> None:

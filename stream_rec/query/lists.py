@@ -121,7 +121,7 @@ class Visit:
         if candidates and "n" not in spec.model_fields_set:
             query.n = min(len(candidates), limits.LIST_LENGTH)
         if query.members is None:
-            unknown = [*filter(self.snapshot.catalog.is_unheard_of, dict.fromkeys(candidates))]
+            unknown = [item_id for item_id in dict.fromkeys(candidates) if self.snapshot.catalog.known(item_id) is None]
             left_out, shown = {*spec.exclude, *(self.snapshot.deleted(unknown) if unknown else ())}, set(query.cursor)
             query.unknown_candidates = {
                 item_id: fingerprint

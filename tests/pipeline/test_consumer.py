@@ -19,6 +19,7 @@ from stream_rec.model import scoring
 from stream_rec.model.batch import EventBatch
 from stream_rec.model.model import Model
 from stream_rec.monitoring.status import StatusReader
+from stream_rec.store.commit import feed
 from stream_rec.store.connection import Store
 from stream_rec.store.figures.rejects import recent_rejects
 from stream_rec.store.figures.totals import read_figures
@@ -185,14 +186,18 @@ def test_a_long_history_is_bounded_and_survives_the_cache(settings):
     assert kept.keys() >= {str(item) for item in range(800, 1_000)}
 
 
-def test_redis_memory_levels_off(settings):
+def test_redis_memory_levels_off(settings, monkeypatch):
+    monkeypatch.setattr(feed, "_SHORTEST", 500)  # Or the feeds would still be filling.
     chance, store, sizes = np.random.default_rng(0), Store(settings), []
     with consuming(changed(settings, batch_size=500)):
         for _ in range(4):
             pairs = chance.integers(100, size=(25_000, 2)).tolist()
             send(settings, [rating(user, item, 3) for user, item in pairs])
-            sizes.append(stored_bytes(store))
+            sizes.append(stored_bytes(store, contents(settings)))
     assert sizes[3] < sizes[1] * 1.1
+    lengths = store.on_each(lambda keys: [("XLEN", key) for key in keys.feed.values()])
+    assert max(users for users, _ in lengths) <= 8
+    assert max(items for _, items in lengths) <= 40
 
 
 def test_impressions_train_nothing_and_tally_by_variant(stack):

@@ -55,13 +55,7 @@ class CatalogIndex:
         item = self._names.index(item_id)
         if item is None or self.listed_until[item] > 0:
             return item
-        if entry := self._entries.get(item):
-            return None if entry.deleted else item
-        return item if self._model.items["events"][item] else None
-
-    def is_unheard_of(self, item_id: str) -> bool:
-        item = self._names.index(item_id)
-        return item is None or (self.known(item_id) is None and item not in self._entries)
+        return item if item in self._entries or self._model.items["events"][item] else None
 
     def describe(self, item: int) -> Item:
         described: Item = {"item_id": self._names.id(item)}
@@ -89,7 +83,7 @@ class CatalogIndex:
     def _index_entries(self, entries: dict[int, CatalogEntry]) -> None:
         for item, entry in entries.items():
             expiry = math.inf if entry.expires_at is None else max(entry.expires_at, 0)
-            self._withdrawn_at[item] = expiry if entry.available and not entry.deleted else 0
+            self._withdrawn_at[item] = expiry if entry.available else 0
             self.groups.put(item, entry.group_id)
         self.columns.put(entries)
         self.masks.note_changed(list(entries))
