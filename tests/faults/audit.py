@@ -41,8 +41,10 @@ def await_caught_up(settings):
 
 
 def await_learned(settings, events):
+    """The totals are committed with the users, and the items follow."""
     with closing(Store(settings, 30)) as store:
         eventually(lambda: read_figures(store).events_learned >= events)
+        eventually(lambda: stored_counts(store)[1].total() >= events)
 
 
 def await_progress(settings, partitions):
