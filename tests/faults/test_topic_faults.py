@@ -12,7 +12,7 @@ from stream_rec.kafka.clients import producer_config
 from stream_rec.kafka.publisher import Publisher
 from stream_rec.store.connection import Store
 from stream_rec.store.figures.totals import read_figures
-from tests.faults.audit import audit, topic_messages
+from tests.faults.audit import audit, await_learned, topic_messages
 from tests.faults.progress import caught_up
 from tests.faults.traffic import messages, write_transaction_marker
 from tests.harness import changed, consuming, embedded_servers, eventually, run, running
@@ -38,10 +38,6 @@ def produce(settings):
     return send
 
 
-def learned(settings, count):
-    eventually(lambda: read_figures(Store(settings)).events_learned >= count, 120)
-
-
 def recreate(servers, settings, partitions=4, keeping=()):
     topic = settings.topics[0]
     servers.broker.control("topic_delete", topic.encode())
@@ -57,16 +53,16 @@ def recreate(servers, settings, partitions=4, keeping=()):
 def test_a_recreated_topic_is_read_from_its_start(servers, settings, produce, count, meanwhile):
     with consuming(settings):
         values = produce(400)
-        learned(settings, 400)
+        await_learned(settings, 400)
         if meanwhile == "running":
             recreate(servers, settings)
             values += produce(count)
-            learned(settings, len(values))
+            await_learned(settings, len(values))
     if meanwhile == "stopped":
         recreate(servers, settings)
         values += produce(count)
         with consuming(settings):
-            learned(settings, len(values))
+            await_learned(settings, len(values))
     audit(settings, values)
 
 
@@ -89,7 +85,7 @@ def test_a_first_start_goes_on_from_the_earliest_event_and_says_so(servers, sett
     expire(servers, settings, 50)
     values = [message.value() for message in topic_messages(settings)]
     with consuming(settings):
-        learned(settings, len(values))
+        await_learned(settings, len(values))
     audit(settings, values)
     assert caplog.text.count("at its earliest event, offset 50") == 4
 
@@ -98,7 +94,7 @@ def test_a_first_start_goes_on_from_the_earliest_event_and_says_so(servers, sett
 def test_an_emptied_redis_is_no_first_start(servers, settings, produce, meanwhile):
     with running("consume", settings=settings, stderr=subprocess.PIPE) as consumer:
         produce(400)
-        learned(settings, 400)
+        await_learned(settings, 400)
         expire(servers, settings, 50)
         if meanwhile == "stopped":
             consumer.terminate()
@@ -124,7 +120,7 @@ def test_gaps_are_reported_where_the_broker_hides_its_cleanup_policy(stack, prod
 def test_expired_offsets_stop_the_consumer_unless_it_is_told_to_skip(servers, settings, produce, learned_first):
     with consuming(settings):
         values = produce(learned_first)
-        learned(settings, learned_first)
+        await_learned(settings, learned_first)
     produce(400)
     expire(servers, settings, 50)
     with running("consume", settings=settings, stderr=subprocess.PIPE) as consumer:

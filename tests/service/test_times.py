@@ -58,6 +58,7 @@ def test_resent_dead_letters_keep_their_times(settings):
     with consuming(changed(settings, weights={"wink": 0.5})), serving(settings) as api:
         assert run("dead-letters", "--resend", settings=settings).returncode == 0
         eventually(lambda: api.get("status")["events_learned"] == len(TIMES), 30)
+        eventually(lambda: api.get("status")["lag"] == 0, 30)  # The items follow the totals.
         assert stored_times(api, "u") == list(TIMES.values())
 
 
